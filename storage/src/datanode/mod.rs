@@ -1,0 +1,190 @@
+//! A folder of immutable blocks.
+//!
+//! A block is durable once its writer has finished, visible once a commit names it, and never
+//! changes. From before its first byte until it is committed or removed it has an empty file in
+//! `pending/`, so the collector finds what a crashed writer left without listing every block.
+
+mod builder;
+mod checksums;
+mod encodings;
+mod reader;
+mod row_group;
+mod stamp;
+mod writer;
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use self::reader::{BlockCursor, BlockFile};
+use self::stamp::Stamp;
+pub use self::writer::BlockWriter;
+use crate::catalog::{Identity, Version};
+use crate::{BlockId, BlockRef, Column, Error, Result, WriteId, folder};
+
+#[derive(Debug)]
+pub struct Datanode {
+    folder: Arc<BlockFolder>,
+}
+
+impl Datanode {
+    /// Starts the blocks of one attempt. No two writers of one `write` may have the same `attempt`,
+    /// even for different tasks.
+    pub fn writer(
+        &self,
+        write: WriteId,
+        attempt: u32,
+        columns: &[Column],
+        block_size_bytes: u64,
+    ) -> Result<BlockWriter> {
+        let first = BlockId { write, attempt, part: 0 };
+        BlockWriter::new(self.folder.clone(), first, columns, block_size_bytes)
+    }
+
+    pub fn open(&self, block: &BlockRef) -> Result<BlockFile> {
+        BlockFile::open(self.path(block.id), block)
+    }
+
+    /// The block's absolute path.
+    pub fn path(&self, id: BlockId) -> PathBuf {
+        self.folder.path(id)
+    }
+
+    /// The blocks that may be in no table.
+    pub(crate) fn pending(&self) -> Result<Vec<BlockId>> {
+        folder::list(&self.folder.pending_dir, BlockId::parse)
+    }
+
+    /// Notes that the catalog held these blocks at `version`, which it has synced.
+    pub(crate) fn settle(&self, blocks: &[BlockId], version: Version) -> Result<()> {
+        let stamp = Stamp::lock(&self.folder.dir)?;
+        if let Some(owner) = stamp.owner.clone().filter(|owner| owner.version < version) {
+            stamp.write(&Identity { version, ..owner })?;
+        }
+        drop(stamp);
+        blocks.iter().try_for_each(|&id| folder::remove_file(&self.folder.flag_path(id)).map(drop))
+    }
+
+    /// Unlinks blocks for good, and returns how many of them were there.
+    pub(crate) fn remove(&self, blocks: &[BlockId]) -> Result<u64> {
+        let mut removed = 0;
+        for &id in blocks {
+            // The flag goes first, which `BlockFolder::create` relies on.
+            folder::remove_file(&self.folder.flag_path(id))?;
+            removed += u64::from(folder::remove_file(&self.path(id))?);
+        }
+        self.folder.sync()?;
+        Ok(removed)
+    }
+}
+
+/// A datanode's folder that has yet to be matched with a catalog. While this lives no other process
+/// opens the folder, and no commit raises its stamp.
+pub(crate) struct Unclaimed {
+    folder: BlockFolder,
+    stamp: Stamp,
+}
+
+impl Unclaimed {
+    /// `dir` is absolute, and is created if it is missing.
+    pub(crate) fn lock(dir: &Path) -> Result<Self> {
+        let folder = BlockFolder::new(dir);
+        folder::create(&folder.pending_dir)?;
+        Ok(Self { folder, stamp: Stamp::lock(dir)? })
+    }
+
+    /// Fails if there are blocks that `catalog` may not know, as a new one (`None`) knows none.
+    pub(crate) fn check(&self, catalog: Option<&Identity>) -> Result<()> {
+        let dir = &self.folder.dir;
+        if let Some(cause) = self.stamp.objection(catalog)
+            && !folder::list(dir, |name| name.ends_with(".parquet").then_some(()))?.is_empty()
+        {
+            return Err(Error::StrangeBlocks { path: dir.clone(), cause });
+        }
+        Ok(())
+    }
+
+    pub(crate) fn claim(self, catalog: &Identity) -> Result<Datanode> {
+        self.check(Some(catalog))?;
+        if self.stamp.objection(Some(catalog)).is_some() {
+            self.stamp.write(&Identity { version: 0, ..catalog.clone() })?;
+        }
+        Ok(Datanode { folder: Arc::new(self.folder) })
+    }
+}
+
+/// The part of a datanode that its writers share.
+#[derive(Debug)]
+struct BlockFolder {
+    dir: PathBuf,
+    pending_dir: PathBuf,
+    is_anchored: AtomicBool,
+}
+
+impl BlockFolder {
+    fn new(dir: &Path) -> Self {
+        let pending_dir = dir.join("pending");
+        Self { dir: dir.to_owned(), pending_dir, is_anchored: AtomicBool::new(false) }
+    }
+
+    fn path(&self, id: BlockId) -> PathBuf {
+        self.dir.join(format!("{id}.parquet"))
+    }
+
+    fn flag_path(&self, id: BlockId) -> PathBuf {
+        self.pending_dir.join(id.to_string())
+    }
+
+    fn create(&self, id: BlockId) -> Result<File> {
+        self.anchor()?;
+        let (path, flag) = (self.path(id), self.flag_path(id));
+        File::create(&flag).map_err(Error::io("create", &flag))?;
+        let file = File::create_new(&path).map_err(Error::io("create block", &path))?;
+        // A writer that outlived its lease may have lost the flag to the collector just now, and
+        // would then leave a block that nothing ever finds.
+        if !flag.exists() {
+            self.discard(id)?;
+            return Err(Error::io("create block", &path)(ErrorKind::NotFound.into()));
+        }
+        Ok(file)
+    }
+
+    /// Removes a block that no commit can name, because its writer never reported it.
+    fn discard(&self, id: BlockId) -> Result<()> {
+        folder::remove_file(&self.path(id))?;
+        folder::remove_file(&self.flag_path(id)).map(drop)
+    }
+
+    fn sync(&self) -> Result<()> {
+        folder::sync(&self.dir)
+    }
+
+    /// Makes the stamp and the way to this folder durable. That waits for the first block, so that
+    /// a new warehouse opens quickly.
+    fn anchor(&self) -> Result<()> {
+        if self.is_anchored.load(Ordering::Acquire) {
+            return Ok(());
+        }
+        let stamp = Stamp::lock(&self.dir)?;
+        // Past version 0 a block has been committed, and its writer did this.
+        if stamp.owner.as_ref().is_none_or(|owner| owner.version == 0) {
+            stamp.sync()?;
+            for dir in self.dir.ancestors() {
+                match folder::sync(dir) {
+                    // We made no folder that we may not read, or that cannot be synced at all.
+                    Err(Error::Io { cause, .. }) if is_not_ours(cause.kind()) => break,
+                    synced => synced?,
+                }
+            }
+        }
+        self.is_anchored.store(true, Ordering::Release);
+        Ok(())
+    }
+}
+
+fn is_not_ours(kind: ErrorKind) -> bool {
+    use ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
+    matches!(kind, PermissionDenied | ReadOnlyFilesystem | InvalidInput)
+}

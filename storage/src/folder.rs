@@ -1,0 +1,43 @@
+//! Folders that only their owner can enter: making, listing, syncing and removing from them.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use crate::{Error, Result};
+
+/// Makes the folder and its missing parents. A folder that exists keeps its mode.
+pub(crate) fn create(path: &Path) -> Result<()> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    made.map_err(Error::io("create the folder", path))
+}
+
+/// Makes the folder's entries durable, which syncing the files themselves does not.
+pub(crate) fn sync(path: &Path) -> Result<()> {
+    File::open(path).and_then(|folder| folder.sync_all()).map_err(Error::io("sync", path))
+}
+
+/// The entries whose names `parse` knows. Any other is not ours, and is left alone.
+pub(crate) fn list<T>(path: &Path, parse: impl Fn(&str) -> Option<T>) -> Result<Vec<T>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(path).map_err(Error::io("list", path))? {
+        let name = entry.map_err(Error::io("list", path))?.file_name();
+        found.extend(name.to_str().and_then(&parse));
+    }
+    Ok(found)
+}
+
+/// Returns whether the file was there.
+pub(crate) fn remove_file(path: &Path) -> Result<bool> {
+    let removed = if_found(fs::remove_file(path)).map_err(Error::io("remove", path))?;
+    Ok(removed.is_some())
+}
+
+/// Turns "no such file" into `None`, for entries that another process may remove at any time.
+pub(crate) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
