@@ -1,0 +1,87 @@
+//! Leases, which keep a version and the blocks of a write from the collector.
+//!
+//! They are not synced: a power cut that loses one also ends the process that held it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use sqlx::query;
+
+use crate::catalog::{Catalog, Version, parsed};
+use crate::process::Process;
+use crate::{Result, WriteId};
+
+#[derive(Debug)]
+pub(super) struct Leases {
+    catalog: Arc<Catalog>,
+    process: Arc<Process>,
+    next_sequence: AtomicU64,
+    /// Those of this process that are in use. One whose release failed is in the catalog only.
+    held: Mutex<HashSet<WriteId>>,
+}
+
+/// Released on drop. It keeps the process registered, without which it would be void.
+#[derive(Debug)]
+pub(super) struct Lease {
+    leases: Arc<Leases>,
+    pub(super) write: WriteId,
+    pub(super) version: Version,
+}
+
+impl Leases {
+    pub(super) fn new(catalog: Arc<Catalog>, process: Arc<Process>) -> Self {
+        Self { catalog, process, next_sequence: AtomicU64::new(0), held: Mutex::default() }
+    }
+
+    pub(super) fn take(self: &Arc<Self>) -> Result<Lease> {
+        let sequence = self.next_sequence.fetch_add(1, Ordering::Relaxed);
+        let write = WriteId::embedded(self.process.id(), sequence);
+        self.held.lock().insert(write);
+        let mut lease = Lease { leases: self.clone(), write, version: 0 };
+        // One statement, so that no collector runs between reading the version and leasing it.
+        let insert = "INSERT INTO leases (write_id, version) SELECT $1, version FROM warehouse
+             RETURNING version";
+        (lease.version,) =
+            self.catalog.run(|sql| sql.one(query(insert).bind(write.to_string())))?;
+        Ok(lease)
+    }
+
+    /// Deletes the leases that nobody holds any more, and returns the others.
+    pub(super) fn expire(&self) -> Result<HashSet<WriteId>> {
+        let rows: Vec<(String,)> =
+            self.catalog.run(|sql| sql.rows(query("SELECT write_id FROM leases")))?;
+        let mut live = HashSet::new();
+        for (write,) in rows {
+            let write = parsed(&write, WriteId::parse)?;
+            if self.is_held(write)? {
+                live.insert(write);
+            } else {
+                self.delete(write)?;
+            }
+        }
+        Ok(live)
+    }
+
+    fn is_held(&self, write: WriteId) -> Result<bool> {
+        if write.process() == self.process.id() {
+            return Ok(self.held.lock().contains(&write));
+        }
+        self.process.is_alive(write.process())
+    }
+
+    fn delete(&self, write: WriteId) -> Result<()> {
+        let delete = "DELETE FROM leases WHERE write_id = $1";
+        self.catalog.run(|sql| sql.execute(query(delete).bind(write.to_string()))).map(drop)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.leases.held.lock().remove(&self.write);
+        if let Err(error) = self.leases.delete(self.write) {
+            tracing::debug!(%error, "a lease is left for the collector to expire");
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The namenode: which databases, tables, views and blocks make up each version of the warehouse.
+//!
+//! A change never updates what a snapshot may be reading. It adds rows that begin at the next
+//! version and ends others there, and the collector deletes those that no lease covers any more.
+
+/// The SQL condition that a row is part of the given version.
+macro_rules! part_of_version {
+    ($version:literal) => {
+        concat!("created <= ", $version, " AND (dropped IS NULL OR dropped > ", $version, ")")
+    };
+}
+
+mod collector;
+mod commit;
+mod leases;
+mod namespace;
+mod relation;
+mod snapshot;
+
+use std::sync::Arc;
+
+use sqlx::query;
+
+pub use self::commit::Change;
+use self::leases::Leases;
+pub use self::relation::{OnExists, Relation, RelationKind, Table, TableName, View};
+pub use self::snapshot::Snapshot;
+use crate::catalog::{Catalog, Connection, Version};
+use crate::process::Process;
+use crate::{Datanode, Result};
+
+/// The database that every warehouse has.
+pub const DEFAULT_DATABASE: &str = "default";
+
+/// Each change is atomic, and on disk when its call returns. Writers wait for one another.
+#[derive(Debug)]
+pub struct Namenode {
+    catalog: Arc<Catalog>,
+    leases: Arc<Leases>,
+    datanode: Arc<Datanode>,
+}
+
+impl Namenode {
+    pub(crate) fn new(
+        catalog: Arc<Catalog>,
+        process: Arc<Process>,
+        datanode: Arc<Datanode>,
+    ) -> Self {
+        Self { leases: Arc::new(Leases::new(catalog.clone(), process)), catalog, datanode }
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        Ok(Snapshot::new(self.catalog.clone(), self.leases.take()?))
+    }
+
+    /// Makes the next version, which `work` is given.
+    fn change<T>(&self, mut work: impl FnMut(&mut Connection, Version) -> Result<T>) -> Result<T> {
+        self.catalog.transact(|sql| {
+            let (version,) =
+                sql.one(query("UPDATE warehouse SET version = version + 1 RETURNING version"))?;
+            work(sql, version)
+        })
+    }
+}

@@ -1,0 +1,149 @@
+//! Tables and views, and their rows in the catalog.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use sqlx::query;
+
+use crate::catalog::{Connection, Version, unreadable};
+use crate::{Column, ColumnStatistics, Error, Result, TableId};
+
+/// Names are compared as given; folding their case is up to the caller.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TableName {
+    pub database: String,
+    pub name: String,
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.database, self.name)
+    }
+}
+
+/// What creating a table or a view does when its name is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnExists {
+    Fail,
+    Keep,
+    /// A table replaces only a table, and a view only a view.
+    Replace,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelationKind {
+    Table,
+    View,
+}
+
+impl RelationKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Table => "table",
+            Self::View => "view",
+        }
+    }
+
+    pub(super) fn parse(name: &str) -> Option<Self> {
+        [Self::Table, Self::View].into_iter().find(|kind| kind.name() == name)
+    }
+}
+
+impl fmt::Display for RelationKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// The catalog stores this as JSON. Arrow's types then go by name, not by a number that a new
+/// release of Arrow may shift.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Relation {
+    Table(Table),
+    View(View),
+}
+
+impl Relation {
+    pub fn kind(&self) -> RelationKind {
+        match self {
+            Self::Table(_) => RelationKind::Table,
+            Self::View(_) => RelationKind::View,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Table {
+    pub id: TableId,
+    pub name: TableName,
+    pub columns: Vec<Column>,
+    pub rows: u64,
+    pub bytes: u64,
+    /// One for each column.
+    pub statistics: Vec<ColumnStatistics>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct View {
+    pub sql: String,
+    /// The database that was current when it was made.
+    pub database: String,
+    /// The names given to its columns, if any were.
+    pub columns: Vec<String>,
+}
+
+/// One state of a relation.
+pub(super) struct Entry {
+    /// Views have one too.
+    pub(super) id: TableId,
+    /// The version at which it came to be so.
+    pub(super) since: Version,
+    pub(super) relation: Relation,
+}
+
+impl Entry {
+    pub(super) fn named(
+        sql: &mut Connection,
+        name: &TableName,
+        at: Version,
+    ) -> Result<Option<Self>> {
+        let select = concat!(
+            "SELECT id, created, definition FROM relations WHERE database_name = $2 AND name = $3 AND ",
+            part_of_version!("$1")
+        );
+        let row = sql.optional(query(select).bind(at).bind(&name.database).bind(&name.name))?;
+        row.map(Self::decode).transpose()
+    }
+
+    pub(super) fn with_id(sql: &mut Connection, id: TableId, at: Version) -> Result<Option<Self>> {
+        let select = concat!(
+            "SELECT id, created, definition FROM relations WHERE id = $2 AND ",
+            part_of_version!("$1")
+        );
+        sql.optional(query(select).bind(at).bind(id.0))?.map(Self::decode).transpose()
+    }
+
+    fn decode((id, since, definition): (i64, Version, String)) -> Result<Self> {
+        let relation = serde_json::from_str(&definition).map_err(unreadable("table or view"))?;
+        Ok(Self { id: TableId(id), since, relation })
+    }
+
+    /// Makes this the current state, in place of any earlier one with its id.
+    pub(super) fn store(&self, sql: &mut Connection, name: &TableName) -> Result<()> {
+        let supersede = "UPDATE relations SET dropped = $2 WHERE id = $1 AND dropped IS NULL";
+        sql.execute(query(supersede).bind(self.id.0).bind(self.since))?;
+        let definition = serde_json::to_string(&self.relation).expect("plain data serialises");
+        let insert = "INSERT INTO relations (id, created, database_name, name, kind, definition)
+             VALUES ($1, $2, $3, $4, $5, $6)";
+        let insert = query(insert).bind(self.id.0).bind(self.since);
+        let insert = insert.bind(&name.database).bind(&name.name);
+        sql.execute(insert.bind(self.relation.kind().name()).bind(definition)).map(drop)
+    }
+
+    pub(super) fn expect_kind(&self, name: &TableName, wanted: RelationKind) -> Result<()> {
+        match self.relation.kind() {
+            found if found == wanted => Ok(()),
+            found => Err(Error::WrongKind { name: name.clone(), found, wanted }),
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! An embedded warehouse: a namenode, one datanode and this process's registration, in one folder.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::catalog::Catalog;
+use crate::datanode::Unclaimed;
+use crate::process::Process;
+use crate::{Datanode, Error, History, Namenode, Result, folder};
+
+/// Any number of processes may have the same warehouse open.
+#[derive(Debug)]
+pub struct Warehouse {
+    namenode: Namenode,
+    datanode: Arc<Datanode>,
+    history: History,
+    process: Arc<Process>,
+}
+
+impl Warehouse {
+    /// Opens the warehouse in `dir`, or creates one there.
+    pub fn open(dir: &Path) -> Result<Self> {
+        folder::create(dir)?;
+        let dir = &dir.canonicalize().map_err(Error::io("open", dir))?;
+        let catalog_path = &dir.join("catalog.db");
+        let (catalog, datanode, process) = Catalog::reserve_for(catalog_path).backing(|| {
+            let (catalog, datanode) = open_stores(dir, catalog_path)?;
+            Ok((Arc::new(catalog), Arc::new(datanode), Process::register(&dir.join("scratch"))?))
+        })?;
+        process.sweep()?;
+        let process = Arc::new(process);
+        Ok(Self {
+            namenode: Namenode::new(catalog.clone(), process.clone(), datanode.clone()),
+            history: History::new(catalog, process.clone()),
+            datanode,
+            process,
+        })
+    }
+
+    pub fn namenode(&self) -> &Namenode {
+        &self.namenode
+    }
+
+    pub fn datanode(&self) -> &Arc<Datanode> {
+        &self.datanode
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// A folder for this process alone. It is removed once the warehouse and its snapshots are
+    /// dropped or, should the process die, by the next one.
+    pub fn scratch_dir(&self) -> &Path {
+        self.process.scratch_dir()
+    }
+
+    /// Removes what dead processes left, and the blocks that no snapshot sees and no writer can
+    /// still commit. Returns the number of blocks removed.
+    ///
+    /// A statement's own snapshot holds on to what it replaced or left uncommitted, so drop that
+    /// first.
+    pub fn collect_garbage(&self) -> Result<u64> {
+        self.process.sweep()?;
+        self.namenode.collect_garbage()
+    }
+
+    /// To other processes, this one now looks killed.
+    #[cfg(test)]
+    pub(crate) fn die(&self) {
+        self.process.die();
+    }
+}
+
+/// Opens the catalog and the blocks, and makes sure that they belong together.
+fn open_stores(dir: &Path, catalog_path: &Path) -> Result<(Catalog, Datanode)> {
+    // Its lock lets one process at a time create or migrate the catalog.
+    let blocks = Unclaimed::lock(&dir.join("blocks"))?;
+    if !catalog_path.try_exists().map_err(Error::io("open", catalog_path))? {
+        blocks.check(None)?;
+        Catalog::create(catalog_path)?;
+    }
+    let catalog = Catalog::open(catalog_path)?;
+    let datanode = blocks.claim(&catalog.identity()?)?;
+    Ok((catalog, datanode))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+    use std::sync::Barrier;
+
+    use super::*;
+    use crate::fixture::{Fixture, message};
+    use crate::{BlockFile, BlockWriter, Snapshot, Written};
+
+    const CATALOG_FILES: [&str; 2] = ["catalog.db", "catalog.db-wal"];
+
+    fn copy_catalog(from: &Path, to: &Path) {
+        for file in CATALOG_FILES {
+            fs::copy(from.join(file), to.join(file)).unwrap();
+        }
+    }
+
+    fn assert_refused(dir: &Path, cause: &str) {
+        let entries = || fs::read_dir(dir.join("blocks")).unwrap().count();
+        let before = entries();
+        for _ in 0..2 {
+            let error = message(Warehouse::open(dir));
+            assert!(error.contains(cause), "{error}");
+        }
+        assert_eq!(entries(), before);
+    }
+
+    #[test]
+    fn handles_can_be_shared_between_threads() {
+        fn shareable<T: Send + Sync + 'static>() {}
+        shareable::<(Warehouse, Snapshot, BlockFile, BlockWriter, Written, Error)>();
+    }
+
+    #[test]
+    fn racing_openers_create_one_warehouse() {
+        let dir = tempfile::tempdir().unwrap();
+        let (path, start) = (dir.path().join("new/warehouse"), Barrier::new(6));
+        std::thread::scope(|scope| {
+            for opener in 0..6 {
+                let (path, start) = (&path, &start);
+                scope.spawn(move || {
+                    start.wait();
+                    let warehouse = Warehouse::open(path).unwrap();
+                    warehouse.namenode().create_database(&format!("d{opener}"), false).unwrap();
+                });
+            }
+        });
+        assert_eq!(Warehouse::open(&path).unwrap().snapshot().databases().unwrap().len(), 7);
+    }
+
+    #[test]
+    fn folders_and_catalog_are_private() {
+        let fixture = Fixture::with_table(&[1]);
+        let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+        for dir in ["", "blocks", "blocks/pending", "scratch"] {
+            assert_eq!(mode(&fixture.path(dir)), 0o700, "{dir}");
+        }
+        assert_eq!(mode(fixture.scratch_dir()), 0o700);
+        assert_eq!(CATALOG_FILES.map(|file| mode(&fixture.path(file))), [0o600; 2]);
+    }
+
+    #[test]
+    fn newer_format_is_refused_by_name() {
+        let fixture = Fixture::new();
+        fixture.execute("UPDATE warehouse SET format = 2");
+        assert_refused(&fixture.path(""), "catalog.db has stored format 2, and this howdah reads");
+        fs::write(fixture.path("blocks/VERSION"), "format 3\n").unwrap();
+        assert_refused(&fixture.path(""), "VERSION has stored format 3, and this howdah reads");
+    }
+
+    #[test]
+    fn blocks_are_not_adopted_by_a_new_catalog() {
+        let (_dir, path) = Fixture::with_table(&[1]).close();
+        fs::remove_file(path.join("catalog.db")).unwrap();
+        assert_refused(&path, "the catalog is missing");
+        assert!(path.join("catalog.db-wal").exists());
+    }
+
+    #[test]
+    fn blocks_are_not_adopted_by_a_foreign_catalog() {
+        let (_dir, path) = Fixture::with_table(&[1]).close();
+        let (_other_dir, other) = Fixture::with_table(&[2]).close();
+        copy_catalog(&other, &path);
+        assert_refused(&path, "they belong to warehouse");
+        fs::write(path.join("blocks/VERSION"), "").unwrap();
+        assert_refused(&path, "VERSION file is missing or damaged");
+    }
+
+    #[test]
+    fn blocks_are_not_adopted_by_an_older_catalog() {
+        let (dir, path) = Fixture::with_table(&[1]).close();
+        copy_catalog(&path, dir.path());
+        Warehouse::open(&path).unwrap().insert(&[2]);
+        copy_catalog(dir.path(), &path);
+        assert_refused(&path, "the catalog is an older copy");
+    }
+
+    #[test]
+    fn creation_that_was_interrupted_is_done_again() {
+        let (_dir, path) = Fixture::new().close();
+        fs::rename(path.join("catalog.db"), path.join("catalog.new")).unwrap();
+        assert_eq!(Warehouse::open(&path).unwrap().snapshot().databases().unwrap(), ["default"]);
+    }
+
+    #[test]
+    fn write_ids_do_not_repeat_when_the_catalog_forgets_its_leases() {
+        let (dir, path) = Fixture::with_table(&[1]).close();
+        copy_catalog(&path, dir.path());
+        let first = Warehouse::open(&path).unwrap().snapshot().write_id();
+        copy_catalog(dir.path(), &path);
+        assert_ne!(Warehouse::open(&path).unwrap().snapshot().write_id(), first);
+    }
+}
