@@ -1,0 +1,72 @@
+//! Why files cannot be read as a table.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use arrow_schema::DataType;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+
+    #[error("cannot read {}: it changed while the statement ran", path.display())]
+    Changed { path: PathBuf },
+
+    /// The file as a whole is damaged, or of a kind that is not supported.
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: String },
+
+    /// A line of text is broken or ambiguous. Lines count from one.
+    #[error("cannot read {}, line {line}: {cause}", path.display())]
+    Line { path: PathBuf, line: u64, cause: String },
+
+    #[error(
+        "column \"{column}\" is {first_type} in {} but {second_type} in {}, and no type holds both",
+        first.display(),
+        second.display()
+    )]
+    TypeConflict {
+        column: String,
+        first: PathBuf,
+        first_type: Box<DataType>,
+        second: PathBuf,
+        second_type: Box<DataType>,
+    },
+
+    #[error("no files match '{pattern}'")]
+    NoFiles { pattern: String },
+
+    #[error("cannot find any columns in '{pattern}': it holds no data")]
+    NoColumns { pattern: String },
+
+    #[error("cannot list '{pattern}': {cause}")]
+    Pattern { pattern: String, cause: String },
+
+    #[error("{function} cannot take option {name}: {cause}")]
+    Option { function: &'static str, name: String, cause: String },
+}
+
+impl FileError {
+    /// Whether the disk or the system failed, so that another attempt might succeed.
+    pub fn is_io(&self) -> bool {
+        let FileError::Io { cause, .. } = self else { return false };
+        !matches!(
+            cause.kind(),
+            ErrorKind::NotFound
+                | ErrorKind::PermissionDenied
+                | ErrorKind::NotADirectory
+                | ErrorKind::IsADirectory
+                | ErrorKind::InvalidFilename
+                | ErrorKind::InvalidInput
+        )
+    }
+
+    pub(super) fn io(path: &Path) -> impl Fn(io::Error) -> FileError {
+        move |cause| FileError::Io { path: path.to_owned(), cause }
+    }
+
+    pub(super) fn unreadable(path: &Path, cause: impl Into<String>) -> FileError {
+        FileError::Unreadable { path: path.to_owned(), cause: cause.into() }
+    }
+}

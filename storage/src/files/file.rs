@@ -1,0 +1,141 @@
+//! One version of a file outside the warehouse, and reads that fail once it has changed.
+
+use std::fs::{File, Metadata};
+use std::io::{self, BufReader, Read};
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parquet::errors::ParquetError;
+use parquet::file::reader::{ChunkReader, Length};
+use serde::{Deserialize, Serialize};
+
+use super::FileError;
+
+/// A file as it was when the statement listed it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FileRef {
+    /// Absolute, so that it means the same in any process.
+    pub path: PathBuf,
+    pub size_bytes: u64,
+    /// Seconds and nanoseconds since the epoch.
+    modified: (i64, i64),
+}
+
+impl FileRef {
+    pub(super) fn new(path: PathBuf, metadata: &Metadata) -> FileRef {
+        FileRef { path, size_bytes: metadata.len(), modified: modified(metadata) }
+    }
+
+    /// Fails if the file has changed since it was listed.
+    pub fn open(&self) -> Result<OutsideFile, FileError> {
+        let handle = File::open(&self.path).map_err(FileError::io(&self.path))?;
+        let file = OutsideFile { handle: Arc::new(handle), listed: Arc::new(self.clone()) };
+        file.check_unchanged()?;
+        Ok(file)
+    }
+}
+
+fn modified(metadata: &Metadata) -> (i64, i64) {
+    (metadata.mtime(), metadata.mtime_nsec())
+}
+
+/// An open file. Reads name their position, so clones on other threads do not disturb each other.
+#[derive(Clone, Debug)]
+pub struct OutsideFile {
+    handle: Arc<File>,
+    pub(super) listed: Arc<FileRef>,
+}
+
+impl OutsideFile {
+    pub fn read(&self, range: Range<u64>) -> Result<Bytes, FileError> {
+        // Ranges come from footers, and a damaged one must not decide how much is allocated.
+        if range.start > range.end || range.end > self.listed.size_bytes {
+            let cause = format!("it is truncated or damaged: it has no bytes {range:?}");
+            return Err(FileError::unreadable(&self.listed.path, cause));
+        }
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        let outcome = self.handle.read_exact_at(&mut bytes, range.start);
+        // Checked after the read, so that a write during it is caught too.
+        self.check_unchanged()?;
+        outcome.map_err(FileError::io(&self.listed.path))?;
+        Ok(bytes.into())
+    }
+
+    fn check_unchanged(&self) -> Result<(), FileError> {
+        let now = self.handle.metadata().map_err(FileError::io(&self.listed.path))?;
+        if now.len() != self.listed.size_bytes || modified(&now) != self.listed.modified {
+            return Err(FileError::Changed { path: self.listed.path.clone() });
+        }
+        Ok(())
+    }
+}
+
+impl Length for OutsideFile {
+    fn len(&self) -> u64 {
+        self.listed.size_bytes
+    }
+}
+
+impl ChunkReader for OutsideFile {
+    type T = BufReader<Tail>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        Ok(BufReader::new(Tail { file: self.clone(), offset: start }))
+    }
+
+    /// An error is `ParquetError::External`, and holds the [`FileError`].
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        self.read(start..start.saturating_add(length as u64))
+            .map_err(|error| ParquetError::External(Box::new(error)))
+    }
+}
+
+/// A file from some offset to its end.
+pub struct Tail {
+    file: OutsideFile,
+    offset: u64,
+}
+
+impl Read for Tail {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.handle.read_at(buffer, self.offset)?;
+        self.offset += count as u64;
+        Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::files::testing::Folder;
+
+    #[test]
+    fn changed_file_can_be_neither_opened_nor_read() {
+        let folder = Folder::with(&[("a.csv", "0123456789")]);
+        let path = folder.path("a.csv");
+        let listed = FileRef::new(path.clone(), &path.metadata().unwrap());
+        let file = listed.open().unwrap();
+        assert_eq!(file.read(2..5).unwrap(), "234");
+        assert!(matches!(file.read(2..u64::MAX), Err(FileError::Unreadable { .. })));
+
+        File::options()
+            .write(true)
+            .open(&path)
+            .unwrap()
+            .set_modified(std::time::UNIX_EPOCH)
+            .unwrap();
+        for error in [listed.open().unwrap_err(), file.read(2..5).unwrap_err()] {
+            assert!(matches!(error, FileError::Changed { .. }) && !error.is_io(), "{error}");
+        }
+    }
+
+    #[test]
+    fn only_a_failure_of_the_system_is_worth_a_retry() {
+        let error = |kind: io::ErrorKind| FileError::Io { path: "a".into(), cause: kind.into() };
+        assert!(error(io::ErrorKind::TimedOut).is_io());
+        assert!(!error(io::ErrorKind::NotFound).is_io());
+    }
+}

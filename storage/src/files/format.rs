@@ -1,0 +1,78 @@
+//! The formats of files, and how a file's name tells its format.
+
+use std::path::Path;
+
+use super::{FileError, FileRef};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Parquet,
+    Csv,
+    /// JSON Lines: one object on each line.
+    Json,
+}
+
+impl Format {
+    /// The SQL function that reads this format.
+    pub fn function(self) -> &'static str {
+        match self {
+            Format::Parquet => "read_parquet",
+            Format::Csv => "read_csv",
+            Format::Json => "read_json",
+        }
+    }
+
+    /// The one format of all `files`, of which there is at least one.
+    pub(super) fn by_extension(files: &[FileRef]) -> Result<Format, FileError> {
+        let first = &files[0].path;
+        let format = Format::of(first)?;
+        for file in files {
+            if Format::of(&file.path)? != format {
+                let cause = format!(
+                    "its format is not that of {}; choose the files of one format with a glob",
+                    first.display()
+                );
+                return Err(FileError::unreadable(&file.path, cause));
+            }
+        }
+        Ok(format)
+    }
+
+    fn of(path: &Path) -> Result<Format, FileError> {
+        let cause = match extension(path).as_str() {
+            "parquet" | "parq" | "pq" => return Ok(Format::Parquet),
+            "csv" | "tsv" | "psv" | "tbl" | "txt" => return Ok(Format::Csv),
+            "json" | "jsonl" | "ndjson" => return Ok(Format::Json),
+            "gz" | "zst" | "bz2" | "xz" | "lz4" | "snappy" | "zip" => COMPRESSED,
+            _ => "its name does not tell its format; use read_parquet, read_csv or read_json",
+        };
+        Err(FileError::unreadable(path, cause))
+    }
+}
+
+pub(super) const COMPRESSED: &str = "compressed files are not supported; unpack it first";
+
+/// In lower case; empty if there is none.
+pub(super) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::files::testing::Folder;
+
+    #[test]
+    fn extension_gives_the_format_or_an_error_says_why_not() {
+        let folder = Folder::with(&[
+            ("mixed/a.CSV", "n\n1\n"),
+            ("mixed/b.ndjson", "{\"n\": 2}"),
+            ("c.csv.gz", ""),
+            ("000000_0", ""),
+        ]);
+        assert_eq!(folder.show("mixed/a.CSV"), ["n Int64", "1"]);
+        assert_eq!(folder.show("mixed/b.ndjson"), ["n Int64", "2"]);
+        folder.assert_refused("mixed", "b.ndjson: its format is not that of");
+        folder.assert_refused("c.csv.gz", "compressed files are not supported");
+        folder.assert_refused("000000_0", "use read_parquet, read_csv or read_json");
+    }
+}

@@ -1,0 +1,129 @@
+//! Parquet, CSV and JSON Lines files outside the warehouse, as tables.
+//!
+//! [`FileTable::open`] lists the files and settles the schema from all of their content: every
+//! Parquet footer and every row of text, never a sample. Its splits are plain data, so any node
+//! that sees the same files can read them.
+
+mod columns;
+mod error;
+mod file;
+mod format;
+mod listing;
+mod options;
+mod parquet;
+#[cfg(test)]
+mod testing;
+mod text;
+
+use std::sync::Arc;
+
+use arrow_schema::{Field, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
+
+pub use self::error::FileError;
+pub use self::file::{FileRef, OutsideFile};
+pub use self::format::Format;
+use self::options::CsvOptions;
+pub use self::parquet::{ParquetFooter, ParquetSplit};
+pub use self::text::{Batches, TextSplit};
+
+/// Small enough that a modest file fills every core, large enough to hide the cost of a task.
+const TEXT_SPLIT_BYTES: u64 = 4 << 20;
+
+/// What one statement knows of a set of files. Their list, sizes and times are fixed here.
+#[derive(Debug)]
+pub struct FileTable {
+    schema: SchemaRef,
+    ranges: Vec<Option<(f64, f64)>>,
+    splits: Vec<FileSplit>,
+}
+
+impl FileTable {
+    /// `patterns` are paths, globs, folders or `file://` URLs. Without a `format`, the files'
+    /// extensions give it. `options` are the `name = value` pairs of `read_csv` and its like,
+    /// with names in lower case.
+    pub fn open(
+        patterns: &[String],
+        format: Option<Format>,
+        options: &[(String, String)],
+    ) -> Result<FileTable, FileError> {
+        Self::open_with_split_size(patterns, format, options, TEXT_SPLIT_BYTES)
+    }
+
+    fn open_with_split_size(
+        patterns: &[String],
+        format: Option<Format>,
+        options: &[(String, String)],
+        split_bytes: u64,
+    ) -> Result<FileTable, FileError> {
+        let files = listing::list(patterns)?;
+        let format = format.map_or_else(|| Format::by_extension(&files), Ok)?;
+        let options = CsvOptions::parse(format, options)?;
+        let table = match format {
+            Format::Parquet => parquet::open(&files)?,
+            Format::Csv => text::csv::open(&files, &options, split_bytes)?,
+            Format::Json => text::json::open(&files, split_bytes)?,
+        };
+        if table.schema.fields().is_empty() {
+            return Err(FileError::NoColumns { pattern: patterns.join(", ") });
+        }
+        Ok(table)
+    }
+
+    fn new(fields: Vec<Field>, splits: Vec<FileSplit>) -> FileTable {
+        let ranges = vec![None; fields.len()];
+        FileTable { schema: Arc::new(Schema::new(fields)), ranges, splits }
+    }
+
+    /// Every column is nullable, and no two names differ only in letter case. Strings and binary
+    /// values are views at the top level. There are no dictionaries and no metadata.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// The exact number of rows.
+    pub fn rows(&self) -> u64 {
+        self.splits.iter().map(FileSplit::rows).sum()
+    }
+
+    /// The size of the rows on disk.
+    pub fn bytes(&self) -> u64 {
+        self.splits.iter().map(FileSplit::bytes).sum()
+    }
+
+    /// Each column's least and greatest value, where Parquet footers give them: decimals scaled,
+    /// dates in days, timestamps in the column's unit. They are rounded and leave out NaN, so
+    /// they serve estimates and must not prune.
+    pub fn ranges(&self) -> Vec<Option<(f64, f64)>> {
+        self.ranges.clone()
+    }
+
+    /// The pieces that can be read on their own, in row order. None is empty.
+    pub fn splits(&self) -> Vec<FileSplit> {
+        self.splits.clone()
+    }
+}
+
+/// A run of rows in one file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum FileSplit {
+    Parquet(ParquetSplit),
+    Text(TextSplit),
+}
+
+impl FileSplit {
+    pub fn rows(&self) -> u64 {
+        match self {
+            FileSplit::Parquet(split) => split.rows,
+            FileSplit::Text(split) => split.rows,
+        }
+    }
+
+    /// The size on disk.
+    pub fn bytes(&self) -> u64 {
+        match self {
+            FileSplit::Parquet(split) => split.bytes,
+            FileSplit::Text(split) => split.range.end - split.range.start,
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The `name = value` options of the functions that read files.
+
+use super::{FileError, Format};
+
+const CSV_OPTIONS: &str =
+    "all_varchar, delim, escape, header, nullstr, quote, sep, skip, union_by_name";
+
+/// What the user has settled. `None` leaves it to be found from each file.
+#[derive(Debug, Default)]
+pub(super) struct CsvOptions {
+    pub delimiter: Option<u8>,
+    /// `Some(None)` says that there is no such character.
+    pub quote: Option<Option<u8>>,
+    pub escape: Option<Option<u8>>,
+    pub header: Option<bool>,
+    pub skip_lines: Option<usize>,
+    pub null: String,
+    pub all_varchar: bool,
+}
+
+impl CsvOptions {
+    /// Checks the options of any format. Only CSV has some that change how files are read.
+    pub fn parse(format: Format, pairs: &[(String, String)]) -> Result<CsvOptions, FileError> {
+        let mut options = CsvOptions::default();
+        for (name, value) in pairs {
+            options.set(format, name, value).map_err(|cause| FileError::Option {
+                function: format.function(),
+                name: name.clone(),
+                cause,
+            })?;
+        }
+        Ok(options)
+    }
+
+    fn set(&mut self, format: Format, name: &str, value: &str) -> Result<(), String> {
+        match name {
+            "union_by_name" if boolean(value)? => {}
+            "union_by_name" => return Err("matching columns by position is not supported".into()),
+            _ if format != Format::Csv => return Err("its only option is union_by_name".into()),
+            "delim" | "sep" => self.delimiter = Some(character(value)?.ok_or("it is empty")?),
+            "quote" => self.quote = Some(character(value)?),
+            "escape" => self.escape = Some(character(value)?),
+            "header" => self.header = Some(boolean(value)?),
+            "skip" => {
+                let lines = value.parse().map_err(|_| format!("'{value}' is not a count of lines"));
+                self.skip_lines = Some(lines?);
+            }
+            "nullstr" => value.clone_into(&mut self.null),
+            "all_varchar" => self.all_varchar = boolean(value)?,
+            _ => return Err(format!("its options are {CSV_OPTIONS}")),
+        }
+        if self.delimiter.is_some() && self.delimiter == self.quote.flatten() {
+            return Err("the separator and the quote must differ".into());
+        }
+        Ok(())
+    }
+}
+
+fn boolean(value: &str) -> Result<bool, String> {
+    match value.to_ascii_lowercase().as_str() {
+        "true" | "1" => Ok(true),
+        "false" | "0" => Ok(false),
+        _ => Err(format!("'{value}' is neither true nor false")),
+    }
+}
+
+fn character(value: &str) -> Result<Option<u8>, String> {
+    match value.as_bytes() {
+        [] => Ok(None),
+        br"\t" => Ok(Some(b'\t')),
+        [b'\r' | b'\n'] => Err("a line break is not supported".into()),
+        &[byte] => Ok(Some(byte)),
+        _ => Err(format!("'{value}' is not supported; it must be one ASCII character")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unknown_option_or_bad_value_is_refused() {
+        let error = |format, name: &str, value: &str| {
+            CsvOptions::parse(format, &[(name.into(), value.into())]).unwrap_err().to_string()
+        };
+        assert_eq!(
+            error(Format::Csv, "delimeter", ";"),
+            format!("read_csv cannot take option delimeter: its options are {CSV_OPTIONS}")
+        );
+        assert!(error(Format::Csv, "delim", "||").ends_with("one ASCII character"));
+        assert!(error(Format::Csv, "header", "maybe").ends_with("neither true nor false"));
+        assert!(error(Format::Csv, "skip", "-1").ends_with("'-1' is not a count of lines"));
+        assert!(error(Format::Json, "header", "true").starts_with("read_json cannot take"));
+        assert!(error(Format::Parquet, "union_by_name", "false").ends_with("not supported"));
+    }
+}

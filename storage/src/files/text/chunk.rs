@@ -1,0 +1,186 @@
+//! Cuts a text file into chunks of whole records, and surveys them on all cores.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bytes::Bytes;
+use memchr::{memchr_iter, memrchr2};
+use rayon::prelude::*;
+
+use crate::files::format::COMPRESSED;
+use crate::files::{FileError, OutsideFile};
+
+/// Bounds the memory that a quote left open, or a file without line breaks, can take.
+const RECORD_BYTES_MAX: u64 = 64 << 20;
+
+/// How much of a file is looked at to find how it is laid out.
+const HEAD_BYTES: u64 = 1 << 20;
+
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// How files begin that are taken for text by mistake. Only consulted to word an error.
+const SIGNATURES: &[(&[u8], &str)] = &[
+    (b"\x1F\x8B", COMPRESSED),
+    (b"\x28\xB5\x2F\xFD", COMPRESSED),
+    (b"BZh", COMPRESSED),
+    (b"\xFD7zXZ", COMPRESSED),
+    (b"PK\x03\x04", "zip archives and Excel workbooks are not supported; save it as CSV"),
+    (b"PAR1", "it is a Parquet file; use read_parquet"),
+    (b"\xFF\xFE", UTF_16),
+    (b"\xFE\xFF", UTF_16),
+];
+const UTF_16: &str = "UTF-16 is not supported; save it as UTF-8";
+
+/// Something wrong at a byte of a chunk.
+#[derive(Debug)]
+pub(super) struct Fault {
+    pub at: usize,
+    pub cause: String,
+}
+
+impl Fault {
+    pub fn new(at: usize, cause: impl Into<String>) -> Fault {
+        Fault { at, cause: cause.into() }
+    }
+}
+
+/// Bytes of a file that begin where a record does.
+#[derive(Clone)]
+pub(super) struct Chunk {
+    pub file: OutsideFile,
+    pub offset: u64,
+    pub first_line: u64,
+    pub bytes: Bytes,
+}
+
+impl Chunk {
+    /// The first lines of a file, after any byte order mark. They are known to be text.
+    pub fn head(file: OutsideFile) -> Result<Chunk, FileError> {
+        let bytes = file.read(0..file.listed.size_bytes.min(HEAD_BYTES))?;
+        let mut head = Chunk { file, offset: 0, first_line: 1, bytes };
+        if !head.is_last() {
+            // Even a line that is too long to be whole must end where a character does.
+            let end = whole_lines(&head.bytes)
+                .or_else(|| head.bytes.iter().rposition(|byte| byte.is_ascii()));
+            head.bytes.truncate(end.unwrap_or(0));
+        }
+        // UTF-16 without a byte order mark can be valid UTF-8, but its first line holds a NUL.
+        let has_nul = head.bytes.iter().take_while(|&&byte| byte != b'\n').any(|&byte| byte == 0);
+        let text = match has_nul {
+            true => Err(Fault::new(0, "it is not UTF-8 text: it holds NUL bytes")),
+            false => head.text(),
+        };
+        if let Err(fault) = text {
+            return Err(match SIGNATURES.iter().find(|(start, _)| head.bytes.starts_with(start)) {
+                Some((_, cause)) => FileError::unreadable(&head.file.listed.path, *cause),
+                None => head.locate(fault),
+            });
+        }
+        Ok(head.skip(if head.bytes.starts_with(BYTE_ORDER_MARK) {
+            BYTE_ORDER_MARK.len()
+        } else {
+            0
+        }))
+    }
+
+    /// The rest of this chunk after `count` bytes.
+    pub fn skip(&self, count: usize) -> Chunk {
+        Chunk {
+            file: self.file.clone(),
+            offset: self.offset + count as u64,
+            first_line: self.line_at(count),
+            bytes: self.bytes.slice(count..),
+        }
+    }
+
+    pub fn end(&self) -> u64 {
+        self.offset + self.bytes.len() as u64
+    }
+
+    pub fn is_last(&self) -> bool {
+        self.end() == self.file.listed.size_bytes
+    }
+
+    pub fn text(&self) -> Result<&str, Fault> {
+        str::from_utf8(&self.bytes).map_err(|error| {
+            let at = error.valid_up_to();
+            let byte = self.bytes[at];
+            Fault::new(at, format!("byte 0x{byte:02X} is not valid UTF-8; save the file as UTF-8"))
+        })
+    }
+
+    pub fn line_at(&self, at: usize) -> u64 {
+        let count = |line_end| memchr_iter(line_end, &self.bytes[..at]).count() as u64;
+        // Some spreadsheets end lines with a carriage return alone.
+        self.first_line
+            + Some(count(b'\n')).filter(|&lines| lines > 0).unwrap_or_else(|| count(b'\r'))
+    }
+
+    pub fn locate(&self, fault: Fault) -> FileError {
+        let path = self.file.listed.path.clone();
+        FileError::Line { path, line: self.line_at(fault.at), cause: fault.cause }
+    }
+}
+
+/// The length of the whole lines in `bytes`, if there are any.
+pub(super) fn whole_lines(bytes: &[u8]) -> Option<usize> {
+    memrchr2(b'\n', b'\r', bytes).map(|at| at + 1)
+}
+
+/// Runs `inspect` on every chunk of the file from the start of `head` on, and returns the results
+/// in order, or the first error in the file.
+///
+/// `whole_records` is given bytes that begin a record, and whether they end the file. It returns
+/// how many of them are whole records. It runs on one core at a time, so it must be cheap.
+pub(super) fn survey<T: Send>(
+    head: &Chunk,
+    split_bytes: u64,
+    whole_records: impl Fn(&[u8], bool) -> Result<usize, Fault> + Sync,
+    inspect: impl Fn(&Chunk) -> Result<T, Fault> + Sync,
+) -> Result<Vec<T>, FileError> {
+    let failed = AtomicBool::new(false);
+    let mut next = Some(Chunk { bytes: Bytes::new(), ..head.clone() });
+    let chunks = std::iter::from_fn(|| {
+        let start =
+            next.take().filter(|start| !start.is_last() && !failed.load(Ordering::Relaxed))?;
+        let chunk = cut(start, split_bytes, &whole_records);
+        next = chunk.as_ref().ok().map(|chunk| chunk.skip(chunk.bytes.len()));
+        Some(chunk)
+    });
+    let mut results: Vec<_> = (chunks.enumerate().par_bridge())
+        .map(|(index, chunk)| {
+            let result =
+                chunk.and_then(|chunk| inspect(&chunk).map_err(|fault| chunk.locate(fault)));
+            failed.fetch_or(result.is_err(), Ordering::Relaxed);
+            (index, result)
+        })
+        .collect();
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Fills `chunk` with the records that fit in `split_bytes`, and with at least one.
+fn cut(
+    mut chunk: Chunk,
+    split_bytes: u64,
+    whole_records: impl Fn(&[u8], bool) -> Result<usize, Fault>,
+) -> Result<Chunk, FileError> {
+    let mut window_bytes = split_bytes;
+    while window_bytes <= RECORD_BYTES_MAX {
+        let end = chunk.file.listed.size_bytes.min(chunk.offset + window_bytes);
+        chunk.bytes = chunk.file.read(chunk.offset..end)?;
+        // A cut between a carriage return and its line feed would make a blank line of the feed.
+        let window = match chunk.bytes.strip_suffix(b"\r") {
+            Some(window) if !chunk.is_last() => window,
+            _ => &chunk.bytes,
+        };
+        let length = whole_records(window, chunk.is_last()).map_err(|fault| chunk.locate(fault))?;
+        if length > 0 {
+            chunk.bytes.truncate(length);
+            return Ok(chunk);
+        }
+        window_bytes *= 2;
+    }
+    let megabytes = RECORD_BYTES_MAX >> 20;
+    let cause = format!("the row is longer than {megabytes} MB, or a quote in it is never closed");
+    Err(chunk.locate(Fault::new(0, cause)))
+}

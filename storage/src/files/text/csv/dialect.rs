@@ -1,0 +1,143 @@
+//! How a CSV file marks its fields, and the reading of its records by those marks.
+
+use std::io::Cursor;
+
+use bytes::Bytes;
+use csv::StringRecord;
+use memchr::{memchr, memchr2};
+use serde::{Deserialize, Serialize};
+
+use crate::files::text::chunk::{Fault, whole_lines};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Dialect {
+    pub delimiter: u8,
+    pub quote: Option<u8>,
+    /// Makes a quote within quotes literal, as doubling it always does. Never the quote itself.
+    pub escape: Option<u8>,
+}
+
+impl Dialect {
+    /// The length of the whole records in `bytes`, which begin with a record.
+    ///
+    /// Hops from quote to quote, which is many times faster than reading fields. It also refuses
+    /// the quoting that the `csv` crate would silently repair by dropping or joining text.
+    pub fn whole_records(&self, bytes: &[u8], ends_file: bool) -> Result<usize, Fault> {
+        let mut length = 0;
+        let mut at = 0;
+        loop {
+            let next = self.quote.and_then(|quote| memchr(quote, &bytes[at..]));
+            let unquoted = &bytes[at..next.map_or(bytes.len(), |count| at + count)];
+            length = whole_lines(unquoted).map_or(length, |count| at + count);
+            if next.is_none() {
+                return Ok(if ends_file { bytes.len() } else { length });
+            }
+
+            let open = at + unquoted.len();
+            let starts_field = |at: usize| at == 0 || self.ends_field(bytes[at - 1]);
+            if starts_field(open) {
+                match self.quoted_field_end(bytes, open)? {
+                    Some(end) => at = end,
+                    None if ends_file => return Err(Fault::new(open, NEVER_CLOSED)),
+                    None => return Ok(length),
+                }
+            } else if starts_field(open - unquoted.iter().rev().take_while(|&&b| b == b' ').count())
+            {
+                return Err(Fault::new(open, SPACE_BEFORE_QUOTE));
+            } else {
+                // Within a field, as in `5" disk`, a quote is an ordinary character.
+                at = open + 1;
+            }
+        }
+    }
+
+    fn ends_field(&self, byte: u8) -> bool {
+        byte == self.delimiter || is_line_break(byte)
+    }
+
+    /// The position after the quote that closes the one at `open`, if `bytes` reach that far.
+    fn quoted_field_end(&self, bytes: &[u8], open: usize) -> Result<Option<usize>, Fault> {
+        let quote = bytes[open];
+        let mut at = open + 1;
+        while let Some(count) = memchr2(quote, self.escape.unwrap_or(quote), &bytes[at..]) {
+            at += count;
+            let is_quote = bytes[at] == quote;
+            match bytes.get(at + 1) {
+                Some(&next) if next == quote || next == bytes[at] => at += 2,
+                Some(&next) if is_quote && self.ends_field(next) => return Ok(Some(at + 1)),
+                Some(_) if is_quote => return Err(Fault::new(open, TEXT_AFTER_QUOTE)),
+                Some(_) => return Err(Fault::new(at, STRAY_ESCAPE)),
+                None => return Ok(is_quote.then_some(at + 1)),
+            }
+        }
+        Ok(None)
+    }
+}
+
+const NEVER_CLOSED: &str = "a quote is never closed; the file is truncated, or needs quote = '' \
+    to read quotes as ordinary characters";
+const SPACE_BEFORE_QUOTE: &str = "a space comes before a field's opening quote; remove it, or \
+    pass quote = '' to read quotes as ordinary characters";
+const TEXT_AFTER_QUOTE: &str = "a quoted field goes on after its closing quote; double the quotes \
+    within it, or pass delim, escape, or quote = '' to read quotes as ordinary characters";
+const STRAY_ESCAPE: &str = "the escape character is followed by neither a quote nor itself; pass \
+    escape = '' to read it as an ordinary character";
+
+fn is_line_break(byte: u8) -> bool {
+    matches!(byte, b'\r' | b'\n')
+}
+
+/// The position after the line break at `at`.
+pub(super) fn after_line_break(bytes: &[u8], at: usize) -> usize {
+    if bytes[at..].starts_with(b"\r\n") { at + 2 } else { at + 1 }
+}
+
+/// A cursor over the records of some text.
+pub(super) struct Records {
+    reader: csv::Reader<Cursor<Bytes>>,
+    bytes: Bytes,
+    /// In a table of one column a blank line is a row without a value, and otherwise it is nothing.
+    keeps_blank_lines: bool,
+    pub record: StringRecord,
+    /// Where `record` starts, and where the line after it does.
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Records {
+    pub fn new(dialect: Dialect, bytes: Bytes, keeps_blank_lines: bool) -> Records {
+        let reader = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(dialect.delimiter)
+            .quoting(dialect.quote.is_some())
+            .quote(dialect.quote.unwrap_or_default())
+            .escape(dialect.escape)
+            .from_reader(Cursor::new(bytes.clone()));
+        Records { reader, bytes, keeps_blank_lines, record: StringRecord::new(), start: 0, end: 0 }
+    }
+
+    /// Moves to the next record, and returns whether there is one.
+    pub fn advance(&mut self) -> Result<bool, Fault> {
+        loop {
+            let breaks = self.bytes[self.end..].iter().take_while(|&&byte| is_line_break(byte));
+            // The reader passes over blank lines by itself, so it is not moved for one.
+            if self.keeps_blank_lines && breaks.clone().next().is_some() {
+                (self.start, self.end) = (self.end, after_line_break(&self.bytes, self.end));
+                self.record.clear();
+                self.record.push_field("");
+                return Ok(true);
+            }
+            self.start = self.end + breaks.count();
+            let found = self.reader.read_record(&mut self.record);
+            if !found.map_err(|error| Fault::new(self.start, error.to_string()))? {
+                return Ok(false);
+            }
+            self.end = after_line_break(&self.bytes, self.reader.position().byte() as usize - 1);
+            if self.keeps_blank_lines || self.record.len() > 1 || !self.record[0].trim().is_empty()
+            {
+                return Ok(true);
+            }
+        }
+    }
+}

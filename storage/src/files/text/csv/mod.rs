@@ -1,0 +1,171 @@
+//! CSV files as one table, each with its own layout and their columns matched by name.
+
+mod dialect;
+mod sniff;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow_schema::{DataType, Field, SchemaRef};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use self::dialect::{Dialect, Records};
+use super::chunk::{self, Chunk, Fault};
+use super::values::{Builder, Guess};
+use super::{Decoder, Finding};
+use crate::files::columns::{self, Columns};
+use crate::files::options::CsvOptions;
+use crate::files::{FileError, FileRef, FileTable};
+
+/// How the rows of one file are written.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Layout {
+    dialect: Dialect,
+    names: Vec<String>,
+    /// Every row, but not the header, has a separator after its last field.
+    ends_with_delimiter: bool,
+    null: String,
+}
+
+/// What the first pass found in one file.
+struct Survey {
+    layout: Arc<Layout>,
+    findings: Vec<Finding<Vec<Guess>>>,
+}
+
+pub(in crate::files) fn open(
+    files: &[FileRef],
+    options: &CsvOptions,
+    split_bytes: u64,
+) -> Result<FileTable, FileError> {
+    let surveys: Vec<_> = files.par_iter().map(|file| survey(file, options, split_bytes)).collect();
+    let mut columns = Columns::new();
+    let mut splits = Vec::new();
+    let mut first_file: Option<&FileRef> = None;
+    for (file, survey) in files.iter().zip(surveys) {
+        let Some(Survey { layout, findings }) = survey? else { continue };
+        // Such a file has most likely had its first row taken for a header, or the reverse.
+        if let Some(first) = first_file
+            && !layout.names.iter().any(|name| columns.contains(name))
+        {
+            let cause = format!(
+                "it has no column name in common with {}; pass header = false if they have no header",
+                first.path.display()
+            );
+            return Err(FileError::unreadable(&file.path, cause));
+        }
+        first_file.get_or_insert(file);
+        for (position, name) in layout.names.iter().enumerate() {
+            let guess = columns.entry(name, || Guess::ANY);
+            findings.iter().for_each(|finding| guess.merge(finding.types[position]));
+        }
+        let split = |finding: &Finding<_>| finding.split(file, super::Layout::Csv(layout.clone()));
+        splits.extend(findings.iter().filter_map(split));
+    }
+    let fields = (columns.into_vec().into_iter()).map(|(name, guess)| {
+        Field::new(name, guess.data_type().unwrap_or(DataType::Utf8View), true)
+    });
+    Ok(FileTable::new(fields.collect(), splits))
+}
+
+fn survey(
+    file: &FileRef,
+    options: &CsvOptions,
+    split_bytes: u64,
+) -> Result<Option<Survey>, FileError> {
+    let Some((layout, start)) = sniff::sniff(&Chunk::head(file.open()?)?, options)? else {
+        return Ok(None);
+    };
+    let first_guess = if options.all_varchar { Guess::TEXT } else { Guess::ANY };
+    let whole_records = |bytes: &[u8], ends_file| layout.dialect.whole_records(bytes, ends_file);
+    let findings = chunk::survey(&start, split_bytes, whole_records, |chunk| {
+        chunk.text()?;
+        let mut guesses = vec![first_guess; layout.names.len()];
+        let mut records = layout.records(chunk);
+        let mut rows = 0;
+        while layout.advance(&mut records)? {
+            rows += 1;
+            for (guess, cell) in guesses.iter_mut().zip(&records.record) {
+                if !guess.is_text() && !layout.is_null(cell) {
+                    guess.merge(Guess::of(cell));
+                }
+            }
+        }
+        Ok(Finding::new(chunk, rows, guesses))
+    })?;
+    Ok(Some(Survey { layout: Arc::new(layout), findings }))
+}
+
+impl Layout {
+    fn width(&self) -> usize {
+        self.names.len() + usize::from(self.ends_with_delimiter)
+    }
+
+    fn is_null(&self, cell: &str) -> bool {
+        // Spares the call of `memcmp` in the usual case.
+        cell.len() == self.null.len() && (cell.is_empty() || cell == self.null)
+    }
+
+    fn records(&self, chunk: &Chunk) -> Records {
+        Records::new(self.dialect, chunk.bytes.clone(), self.width() == 1)
+    }
+
+    /// Moves to the next record, if there is one, and checks that it has a field for each column.
+    fn advance(&self, records: &mut Records) -> Result<bool, Fault> {
+        if !records.advance()? {
+            return Ok(false);
+        }
+        let (found, expected) = (records.record.len(), self.names.len());
+        if found == self.width() && records.record.get(expected).is_none_or(str::is_empty) {
+            return Ok(true);
+        }
+        let cause = format!(
+            "expected {} fields separated by {:?} but found {found}; mend the row, or pass delim, \
+             quote or skip",
+            if found == expected { self.width() } else { expected },
+            char::from(self.dialect.delimiter)
+        );
+        Err(Fault::new(records.start, cause))
+    }
+}
+
+pub(super) struct CsvDecoder {
+    layout: Arc<Layout>,
+    records: Records,
+    /// The type of each wanted column, and its position in this file.
+    columns: Vec<(DataType, Option<usize>)>,
+}
+
+impl CsvDecoder {
+    pub fn new(layout: &Arc<Layout>, chunk: &Chunk, columns: &SchemaRef) -> CsvDecoder {
+        let columns = (columns.fields().iter()).map(|field| {
+            (field.data_type().clone(), columns::position(&layout.names, field.name()))
+        });
+        CsvDecoder {
+            layout: layout.clone(),
+            records: layout.records(chunk),
+            columns: columns.collect(),
+        }
+    }
+}
+
+impl Decoder for CsvDecoder {
+    fn decode(&mut self, rows: usize) -> Result<Vec<ArrayRef>, Fault> {
+        let mut builders: Vec<_> =
+            self.columns.iter().map(|(of, _)| Builder::new(of, rows)).collect();
+        for _ in 0..rows {
+            if !self.layout.advance(&mut self.records)? {
+                break;
+            }
+            for (builder, (_, position)) in builders.iter_mut().zip(&self.columns) {
+                let cell = position.map(|position| &self.records.record[position]);
+                let cell = cell.filter(|cell| !self.layout.is_null(cell));
+                builder.push(cell).map_err(|cause| Fault::new(self.records.start, cause))?;
+            }
+        }
+        Ok(builders.into_iter().map(Builder::finish).collect())
+    }
+}

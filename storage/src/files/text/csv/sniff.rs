@@ -1,0 +1,293 @@
+//! Finds a CSV file's separator, title and header from its first rows, or says what is ambiguous.
+
+use std::cmp::Reverse;
+
+use csv::StringRecord;
+use memchr::{memchr, memchr2};
+
+use super::Layout;
+use super::dialect::{Dialect, Records, after_line_break};
+use crate::files::options::CsvOptions;
+use crate::files::text::chunk::{Chunk, Fault};
+use crate::files::text::values::Guess;
+use crate::files::{FileError, columns, format};
+
+const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', 0x01];
+const SAMPLE_ROWS_MAX: usize = 256;
+const TITLE_ROWS_MAX: usize = 32;
+
+/// The layout of a file and the start of its rows, or `None` if it holds nothing.
+pub(super) fn sniff(
+    head: &Chunk,
+    options: &CsvOptions,
+) -> Result<Option<(Layout, Chunk)>, FileError> {
+    let head = skip_lines(head, options.skip_lines.unwrap_or(0));
+    // Excel names the separator on a line of its own.
+    let (head, delimiter) = match head.bytes[..] {
+        [b's', b'e', b'p', b'=', named, b'\r' | b'\n', ..] => (skip_lines(&head, 1), Some(named)),
+        _ => (head, None),
+    };
+    let sample = match options.delimiter.or(delimiter) {
+        Some(delimiter) => Sample::new(&head, delimiter, options),
+        None => Sample::best(&head, options),
+    };
+    let found = sample.and_then(|sample| sample.layout(&head, options));
+    let found = found.map_err(|fault| head.locate(fault))?;
+    Ok(found.map(|(layout, start)| (layout, head.skip(start))))
+}
+
+fn skip_lines(head: &Chunk, lines: usize) -> Chunk {
+    let mut at = 0;
+    for _ in 0..lines {
+        match memchr2(b'\r', b'\n', &head.bytes[at..]) {
+            Some(count) => at = after_line_break(&head.bytes, at + count),
+            None => return head.skip(head.bytes.len()),
+        }
+    }
+    head.skip(at)
+}
+
+struct Row {
+    cells: StringRecord,
+    start: usize,
+    end: usize,
+}
+
+impl Row {
+    fn classes(&self) -> impl Iterator<Item = Class> {
+        self.cells.iter().filter_map(Class::of)
+    }
+
+    fn ends_empty(&self) -> bool {
+        self.cells.iter().next_back() == Some("")
+    }
+}
+
+/// What a cell looks like. Coarser than a type, so that `007` above `12` is not taken for a name.
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Word,
+    Flag,
+    Figure,
+}
+
+impl Class {
+    fn of(cell: &str) -> Option<Class> {
+        let guess = Guess::of(Some(cell.trim()).filter(|cell| !cell.is_empty())?);
+        let is_code =
+            cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(char::is_alphabetic);
+        Some(if guess.is_boolean() {
+            Class::Flag
+        } else if is_code || !guess.is_text() {
+            Class::Figure
+        } else {
+            Class::Word
+        })
+    }
+}
+
+/// What the columns that hold figures or flags say of the row above them.
+#[derive(PartialEq)]
+enum Verdict {
+    Header,
+    Data,
+    /// Some say one thing and some the other, as under `id,2023,2024`.
+    Split,
+    /// There are no such columns.
+    Unknown,
+}
+
+/// Judges the first of `rows` by the others.
+fn verdict(rows: &[Row]) -> Verdict {
+    let (mut is_unlike, mut is_like, mut first_empty) = (false, false, None);
+    for (column, cell) in rows[0].cells.iter().enumerate() {
+        let below: Vec<_> =
+            rows[1..].iter().filter_map(|row| Class::of(row.cells.get(column)?)).collect();
+        // Most, not all: a column of figures may hold a few `NA`.
+        let is_most =
+            |class| below.iter().filter(|&&other| other == class).count() * 2 > below.len();
+        let Some(class) = [Class::Figure, Class::Flag].into_iter().find(|&class| is_most(class))
+        else {
+            continue;
+        };
+        match Class::of(cell) {
+            Some(top) if top == class => is_like = true,
+            Some(_) => is_unlike = true,
+            None => first_empty = first_empty.or(Some(column)),
+        }
+    }
+    match (is_unlike, is_like, first_empty) {
+        (true, false, _) => Verdict::Header,
+        // A data frame's index is saved as a first column without a name.
+        (true, true, _) | (false, false, Some(0)) => Verdict::Split,
+        (false, true, _) | (false, false, Some(_)) => Verdict::Data,
+        (false, false, None) => Verdict::Unknown,
+    }
+}
+
+/// The first rows that are not blank, as one dialect reads them.
+struct Sample {
+    dialect: Dialect,
+    rows: Vec<Row>,
+    /// The most common number of fields in the rows that have several, and how many have it.
+    width: usize,
+    agreeing_rows: usize,
+    quoting_fault: Option<Fault>,
+}
+
+impl Sample {
+    /// The sample of the separator on which most rows agree.
+    fn best(head: &Chunk, options: &CsvOptions) -> Result<Sample, Fault> {
+        let is_tsv = format::extension(&head.file.listed.path) == "tsv";
+        let usual = if is_tsv { b'\t' } else { b',' };
+        let mut samples = Vec::new();
+        for delimiter in DELIMITERS.into_iter().filter(|&d| memchr(d, &head.bytes).is_some()) {
+            samples.push(Sample::new(head, delimiter, options)?);
+        }
+        samples.retain(Sample::is_a_table);
+        samples.sort_by_key(|sample| Reverse(sample.rank()));
+        if let [first, second, ..] = &samples[..]
+            && first.rank() == second.rank()
+        {
+            let [a, b] = [first, second].map(|sample| char::from(sample.dialect.delimiter));
+            return Err(Fault::new(
+                0,
+                format!("both {a:?} and {b:?} could be the separator; pass delim"),
+            ));
+        }
+        match samples.into_iter().next() {
+            Some(best) => Ok(best),
+            None => Sample::new(head, usual, options),
+        }
+    }
+
+    fn new(head: &Chunk, delimiter: u8, options: &CsvOptions) -> Result<Sample, Fault> {
+        let quote = options.quote.unwrap_or(Some(b'"'));
+        let escape = options.escape.flatten().filter(|&escape| Some(escape) != quote);
+        let mut dialect = Dialect { delimiter, quote, escape };
+        let mut whole = dialect.whole_records(&head.bytes, head.is_last());
+        if whole.is_err() && options.escape.is_none() {
+            let escaped = Dialect { escape: Some(b'\\'), ..dialect };
+            if let Ok(length) = escaped.whole_records(&head.bytes, head.is_last()) {
+                (dialect, whole) = (escaped, Ok(length));
+            }
+        }
+
+        let length = *whole.as_ref().unwrap_or(&head.bytes.len());
+        let mut records = Records::new(dialect, head.bytes.slice(..length), false);
+        let mut rows = Vec::new();
+        while rows.len() < SAMPLE_ROWS_MAX && records.advance()? {
+            rows.push(Row {
+                cells: records.record.clone(),
+                start: records.start,
+                end: records.end,
+            });
+        }
+        let mut widths: Vec<_> =
+            rows.iter().map(|row| row.cells.len()).filter(|&n| n > 1).collect();
+        widths.sort_unstable();
+        let mode = widths.chunk_by(|a, b| a == b).map(|run| (run.len(), run[0])).max();
+        let (agreeing_rows, width) = mode.unwrap_or((0, 1));
+        Ok(Sample { dialect, rows, width, agreeing_rows, quoting_fault: whole.err() })
+    }
+
+    /// Whether the separator parts the rows, rather than turning up in a few values of one column.
+    fn is_a_table(&self) -> bool {
+        let from_first_use = self.rows.iter().skip_while(|row| row.cells.len() == 1).count();
+        self.width > 1
+            && (from_first_use == self.rows.len()
+                || self.agreeing_rows * 2 > self.rows.len()
+                || (self.agreeing_rows > 1 && self.agreeing_rows == from_first_use))
+    }
+
+    /// The wrong separator leaves quotes in the values. Tabs are hardly ever part of a value.
+    fn rank(&self) -> (usize, bool, Reverse<usize>, bool) {
+        let quotes = self.rows.iter().map(|row| row.cells.as_slice().matches('"').count()).sum();
+        let is_control = self.dialect.delimiter.is_ascii_control();
+        (self.agreeing_rows, self.quoting_fault.is_none(), Reverse(quotes), is_control)
+    }
+
+    /// The layout, and where in `head` the rows start.
+    fn layout(
+        mut self,
+        head: &Chunk,
+        options: &CsvOptions,
+    ) -> Result<Option<(Layout, usize)>, Fault> {
+        if let Some(fault) = self.quoting_fault.take() {
+            return Err(fault);
+        }
+        let may_have_title = options.skip_lines.is_none() && options.header != Some(false);
+        let rows = &self.rows[if may_have_title { self.title_rows(head)? } else { 0 }..];
+        let Some((first, others)) = rows.split_first() else {
+            return match head.is_last() {
+                true => Ok(None),
+                false => Err(Fault::new(0, "no whole row is in the first megabyte of the file")),
+            };
+        };
+
+        let has_header = options.header.map_or_else(|| has_header(rows), Ok)?;
+        let count = first.cells.len();
+        let digits = (count - 1).to_string().len();
+        let names: Vec<_> = (first.cells.iter().enumerate())
+            .map(|(position, cell)| match cell.trim() {
+                name if has_header && !name.is_empty() => name.to_owned(),
+                _ => format!("column{position:0digits$}"),
+            })
+            .collect();
+        let layout = Layout {
+            dialect: self.dialect,
+            names: columns::unique_names(names.iter().map(String::as_str)),
+            ends_with_delimiter: has_header
+                && !others.is_empty()
+                && others.iter().all(|row| row.cells.len() == count + 1 && row.ends_empty()),
+            null: options.null.clone(),
+        };
+        Ok(Some((layout, if has_header { first.end } else { 0 })))
+    }
+
+    /// How many rows stand above the header. They are passed over only if what follows is plainly
+    /// a header, for otherwise they might be the header and the data themselves.
+    fn title_rows(&self, head: &Chunk) -> Result<usize, Fault> {
+        let filled_max = self.rows.iter().map(|row| row.classes().count()).max().unwrap_or(0);
+        // A spreadsheet pads its title to the width of the table.
+        let is_title = |row: &Row| {
+            row.cells.len() < self.width
+                || (row.ends_empty() && row.classes().count() * 2 <= filled_max && self.width > 1)
+        };
+        let count = self.rows.iter().take_while(|row| is_title(row)).count();
+        if count == 0 || count > TITLE_ROWS_MAX || count == self.rows.len() {
+            return Ok(0);
+        }
+        let (above, header) = (&self.rows[count - 1], &self.rows[count]);
+        let is_set_apart = above.end < header.start || above.classes().next().is_none();
+        match verdict(&self.rows[count..]) {
+            Verdict::Header => Ok(count),
+            Verdict::Data => Ok(0),
+            Verdict::Unknown if header.classes().any(|class| class != Class::Word) => Ok(0),
+            Verdict::Unknown if is_set_apart => Ok(count),
+            Verdict::Unknown | Verdict::Split => {
+                let line = head.line_at(header.start);
+                let cause = format!(
+                    "this may be a title or part of the table; pass skip = {} if the header \
+                     is on line {line}, or else skip = 0 or delim",
+                    line - 1
+                );
+                Err(Fault::new(self.rows[0].start, cause))
+            }
+        }
+    }
+}
+
+fn has_header(rows: &[Row]) -> Result<bool, Fault> {
+    match verdict(rows) {
+        Verdict::Header => Ok(true),
+        Verdict::Data => Ok(false),
+        // Text above text is a header, as in DuckDB.
+        Verdict::Unknown => Ok(rows[0].classes().all(|class| class != Class::Figure)),
+        Verdict::Split => {
+            let cause =
+                "this may be a header or a row of data; pass header = true or header = false";
+            Err(Fault::new(rows[0].start, cause))
+        }
+    }
+}

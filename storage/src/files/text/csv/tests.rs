@@ -1,0 +1,190 @@
+//! CSV files as people save them: each reads as the clean one does, or is refused with the cause.
+
+use std::sync::Arc;
+
+use proptest::prelude::*;
+
+use crate::files::testing::{Folder, columns, rows};
+
+fn file(content: impl AsRef<[u8]>) -> Folder {
+    Folder::with(&[("f.csv", content)])
+}
+
+#[track_caller]
+fn show(content: &str) -> Vec<String> {
+    file(content).show("f.csv")
+}
+
+#[test]
+fn ways_of_saving_one_table_read_alike() {
+    let saved = [
+        "item,qty,sold\ntea,3,true\nrye,,false\n",
+        "item,qty,sold\ntea,3,TRUE\nrye,,False",
+        "\u{FEFF}\"item\",\"qty\",\"sold\"\r\n\"tea\",\"3\",\"true\"\r\n\"rye\",\"\",\"false\"\r\n",
+        "item,qty,sold\rtea,3,true\rrye,,false\r",
+        "item;qty;sold\ntea;3;true\nrye;;false\n",
+        "item\tqty\tsold\ntea\t3\ttrue\nrye\t\tfalse\n",
+        "item|qty|sold\ntea|3|true|\nrye||false|\n",
+        "\nitem, qty, sold\n\ntea, 3, true\n  \r\n\r\nrye,, false\n\n",
+        "Stock, March\nitem,qty,sold\ntea,3,true\nrye,,false\n",
+        "Stock,,\n,,\nitem,qty,sold\ntea,3,true\nrye,,false\n",
+        "sep=;\nitem;qty;sold\ntea;3;true\nrye;;false\n",
+    ];
+    for content in saved {
+        let clean = ["item text|qty Int64|sold Boolean", "tea|3|true", "rye|NULL|false"];
+        assert_eq!(show(content), clean, "{content:?}");
+    }
+}
+
+#[test]
+fn separator_is_not_confused_by_another_in_the_values() {
+    assert_eq!(
+        show("ware;preis\ntee;3,50\nsalz;0,75\n"),
+        ["ware text|preis text", "tee|3,50", "salz|0,75"]
+    );
+    assert_eq!(show("1,\"a;b\"\n2,\"c;d\"\n"), ["column0 Int64|column1 text", "1|a;b", "2|c;d"]);
+    assert_eq!(show("note\nup; down\nleft\n"), ["note text", "up; down", "left"]);
+    assert_eq!(show("sep=:\r\na:b\r\nx,y:z\r\n"), ["a text|b text", "x,y|z"]);
+    let ambiguous = file("1;3,50\n2;0,75\n");
+    ambiguous
+        .assert_refused("f.csv", "line 1: both ',' and ';' could be the separator; pass delim");
+    assert_eq!(ambiguous.option("sep", ";").show("f.csv")[1..], ["1|3,50", "2|0,75"]);
+}
+
+#[test]
+fn header_is_told_from_data() {
+    assert_eq!(show("007,a\n12,b\n"), ["column0 text|column1 text", "007|a", "12|b"]);
+    assert_eq!(show("x,\ny,2\n")[1..], ["x|NULL", "y|2"]);
+    assert_eq!(show("1,x\n"), ["column0 Int64|column1 text", "1|x"]);
+    assert_eq!(show("t,f\n1,2\n"), ["t Int64|f Int64", "1|2"]);
+    assert_eq!(show(",name\nr1,x\n"), ["column0 text|name text", "r1|x"]);
+    assert_eq!(show("a,b\n"), ["a text|b text"]);
+    assert_eq!(file("a,b\nc,d\n").option("header", "false").show("f.csv")[1..], ["a|b", "c|d"]);
+    file(",name\n0,x\n").assert_refused("f.csv", "line 1: this may be a header or a row of data");
+    let ambiguous = file("id,2024\n1,5\n");
+    ambiguous.assert_refused("f.csv", "pass header = true or header = false");
+    assert_eq!(ambiguous.option("header", "true").show("f.csv"), ["id Int64|2024 Int64", "1|5"]);
+}
+
+#[test]
+fn title_above_text_is_skipped_only_when_set_apart_or_on_request() {
+    assert_eq!(show("Staff\n\nname,town\nAda,Ely\n"), ["name text|town text", "Ada|Ely"]);
+    let ambiguous = file("Staff\nname,town\nAda,Ely\n");
+    ambiguous
+        .assert_refused("f.csv", "line 1: this may be a title or part of the table; pass skip = 1");
+    assert_eq!(ambiguous.option("skip", "1").show("f.csv"), ["name text|town text", "Ada|Ely"]);
+}
+
+#[test]
+fn names_are_made_unique() {
+    let table = file("a,a,A,, b ,a_1\n1,2,3,4,5,6\n").open("f.csv");
+    assert_eq!(columns(&table).replace(" Int64", ""), "a|a_1|A_2|column3|b|a_1_1");
+    let table = file("0,1,2,3,4,5,6,7,8,9,10\n").open("f.csv");
+    assert!(columns(&table).starts_with("column00 Int64|column01"));
+}
+
+#[test]
+fn rows_without_values_are_kept() {
+    assert_eq!(show("n\r\n1\r\n\r\n\r\n2\r\n"), ["n Int64", "1", "NULL", "NULL", "2"]);
+    assert_eq!(show("a,b\n1,2\n,\n")[1..], ["1|2", "NULL|NULL"]);
+}
+
+#[test]
+fn quotes_are_read_in_each_style() {
+    assert_eq!(
+        show("id,note\n1,\"top\n9,\"\"mid\"\"\r\n9,end\"\n2,5\" disk\n3,\"C:\\\"\n")[1..],
+        ["1|top\n9,\"mid\"\r\n9,end", "2|5\" disk", "3|C:\\"]
+    );
+    assert_eq!(show("id,note\n1,\"a \\\"b\\\", \\\\\"\n")[1..], ["1|a \"b\", \\"]);
+    assert_eq!(file("id,note\n1,'a,b'\n").option("quote", "'").show("f.csv")[1..], ["1|a,b"]);
+    assert_eq!(file("id,note\n1,\"a\" b\n").option("quote", "").show("f.csv")[1..], ["1|\"a\" b"]);
+}
+
+#[test]
+fn options_choose_nulls_and_text() {
+    let content = "n\ts\nNA\t\n1\tx\n2\ty\n";
+    let with_null = file(content).option("nullstr", "NA").option("delim", r"\t");
+    assert_eq!(with_null.show("f.csv"), ["n Int64|s text", "NULL|", "1|x", "2|y"]);
+    assert_eq!(file("n\n1.50\n").option("all_varchar", "true").show("f.csv"), ["n text", "1.50"]);
+}
+
+#[test]
+fn late_value_widens_its_column() {
+    let content = format!("qty,code\n{}1.25,007\n", "1,7\n".repeat(30_000));
+    let folder = file(content);
+    let table = folder.try_open("f.csv", 50_000).unwrap();
+    assert_eq!((columns(&table).as_str(), table.splits().len()), ("qty Float64|code text", 3));
+    assert_eq!(rows(&table, &table.schema())[29_999..], ["1.0|7", "1.25|007"]);
+}
+
+#[test]
+fn files_are_matched_by_name() {
+    let folder = Folder::with(&[
+        ("t/1.csv", "low,high\n1,90\n"),
+        ("t/2.csv", ""),
+        ("t/10.csv", "HIGH;note;low\n80.5;x;2\n"),
+        ("u/1.csv", "low,high\n1,90\n"),
+        ("u/2.csv", "2,80\n"),
+    ]);
+    assert_eq!(folder.show("t"), ["low Int64|high Float64|note text", "1|90.0|NULL", "2|80.5|x"]);
+    let table = folder.open("t");
+    let some = |positions| rows(&table, &Arc::new(table.schema().project(positions).unwrap()));
+    assert_eq!(some(&[2, 0]), ["NULL|1", "x|2"]);
+    assert_eq!(some(&[]), ["", ""]);
+    folder.assert_refused("u", "2.csv: it has no column name in common with");
+}
+
+#[test]
+fn broken_file_is_refused_with_its_line_and_cause() {
+    let cases: [(&[u8], &str); 12] = [
+        (b"a,b\n1,2\n\n3\n4,5,6\n7,8\n", "line 4: expected 2 fields separated by ',' but found 1"),
+        (b"a,b\r1,2\r3,4,5\r6,7\r", "line 3: expected 2 fields separated by ',' but found 3"),
+        (b"a,b\n1,\"x\ny\"\n2,x,\n", "line 4: expected 2 fields"),
+        (b"a,b\n1,x\n2,\"cut", "line 3: a quote is never closed"),
+        (b"a,b\n1,\"x\"y\n", "line 2: a quoted field goes on after its closing quote"),
+        (b"a,b\n1, \"x\"\n", "line 2: a space comes before a field's opening quote"),
+        (b"a,b\n1,caf\xE9\n", "line 2: byte 0xE9 is not valid UTF-8"),
+        (b"\xFF\xFEa\0\n\0", "UTF-16 is not supported"),
+        (b"a\0,\0b\0\n\0", "NUL bytes"),
+        (b"\x1F\x8B\x08\0", "compressed files are not supported"),
+        (b"", "cannot find any columns"),
+        (b"\n \n", "cannot find any columns"),
+    ];
+    for (content, words) in cases {
+        file(content).assert_refused("f.csv", words);
+    }
+    file("a\n\"C:\\dir\"\n").option("escape", "\\").assert_refused("f.csv", "line 2: the escape");
+}
+
+#[test]
+fn fault_beyond_the_first_rows_has_its_line() {
+    let rows = format!("1,{}\n", "x".repeat(997)).repeat(2000);
+    for (tail, words) in
+        [(&b"2,\xFF\n"[..], "line 2002: byte 0xFF"), (b"2,\"x\n", "line 2002: a quote")]
+    {
+        let folder = file([b"a,b\n", rows.as_bytes(), tail].concat());
+        let message = folder.try_open("f.csv", 100_000).unwrap_err().to_string();
+        assert!(message.contains(words), "{message}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(64))]
+
+    #[test]
+    fn written_values_are_read_back_wherever_the_file_is_cut(
+        values in prop::collection::vec("[aé,;\"\\\\\r\n]{1,6}", 1..8),
+    ) {
+        let mut writer = csv::Writer::from_writer(b"id,note\n".to_vec());
+        values.iter().for_each(|value| writer.write_record(["1", value]).unwrap());
+        let expected: Vec<_> = values.iter().map(|value| format!("1|{value}")).collect();
+        prop_assert_eq!(&file(writer.into_inner().unwrap()).show("f.csv")[1..], expected);
+    }
+
+    #[test]
+    fn any_text_is_read_or_refused(content in "[a1 ,;\"\r\n\u{FEFF}]{0,24}", split_bytes in 1..9u64) {
+        if let Ok(table) = file(content).try_open("f.csv", split_bytes) {
+            rows(&table, &table.schema());
+        }
+    }
+}

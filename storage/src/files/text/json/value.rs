@@ -1,0 +1,113 @@
+//! JSON values taken apart one level at a time, so that a number keeps its digits as written.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fmt;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+pub(super) enum Value<'a> {
+    Null,
+    /// A number, `true` or `false`.
+    Literal(&'a str),
+    String(Cow<'a, str>),
+    Array(Vec<&'a RawValue>),
+    Object(Object<'a>),
+}
+
+impl<'a> Value<'a> {
+    pub fn parse(raw: &'a RawValue) -> Result<Value<'a>, String> {
+        let text = raw.get();
+        Ok(match text.as_bytes()[0] {
+            b'n' => Value::Null,
+            b'"' if !text.contains('\\') => Value::String(text[1..text.len() - 1].into()),
+            b'"' => Value::String(parse::<String>(text)?.into()),
+            b'[' => Value::Array(parse(text)?),
+            b'{' => Value::Object(parse(text)?),
+            _ => Value::Literal(text),
+        })
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
+    serde_json::from_str(text).map_err(|error| format!("bad JSON: {}", without_position(&error)))
+}
+
+/// The parser sees one line or one value, so its position is not the file's.
+fn without_position(error: &serde_json::Error) -> String {
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    error.to_string().trim_end_matches(&position).to_owned()
+}
+
+/// The members of an object, in their order and with any repeats.
+pub(super) struct Object<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
+
+impl<'a> Object<'a> {
+    pub fn parse_line(line: &'a str) -> Result<Object<'a>, String> {
+        const RULE: &str = "each line must hold one whole JSON object";
+        const EXCERPT_BYTES_MAX: usize = 12;
+        if line.trim_start().starts_with('[') {
+            return Err(format!("a JSON array of rows is not supported; {RULE}"));
+        }
+        serde_json::from_str(line).map_err(|error| {
+            let rest = &line[line.floor_char_boundary(error.column().saturating_sub(1))..];
+            let excerpt = &rest[..rest.floor_char_boundary(EXCERPT_BYTES_MAX)];
+            let (column, cause) = (error.column(), without_position(&error));
+            format!("bad JSON at column {column} ({excerpt:?}): {cause}; {RULE}")
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for Object<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(ObjectVisitor)
+    }
+}
+
+struct ObjectVisitor;
+
+impl<'de> Visitor<'de> for ObjectVisitor {
+    type Value = Object<'de>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object<'de>, A::Error> {
+        /// A bare `Cow` would always copy.
+        #[derive(Deserialize)]
+        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+        const MEMBERS_USUAL: usize = 16;
+        let mut members = Vec::with_capacity(MEMBERS_USUAL);
+        while let Some((Key(key), value)) = map.next_entry()? {
+            members.push((key, value));
+        }
+        Ok(Object(members))
+    }
+}
+
+/// Keys, numbered in order of first appearance.
+#[derive(Default)]
+pub(super) struct Keys {
+    pub names: Vec<String>,
+    numbers: HashMap<String, usize>,
+}
+
+impl Keys {
+    /// Most files write keys in one order, so trying the `likely` number first spares the hashing.
+    pub fn find(&self, key: &str, likely: usize) -> Option<usize> {
+        if self.names.get(likely).is_some_and(|name| name == key) {
+            return Some(likely);
+        }
+        self.numbers.get(key).copied()
+    }
+
+    pub fn add(&mut self, key: &str) -> usize {
+        self.numbers.insert(key.to_owned(), self.names.len());
+        self.names.push(key.to_owned());
+        self.names.len() - 1
+    }
+}

@@ -1,0 +1,377 @@
+//! Which types hold a piece of text without loss, and its value in one of them.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, BooleanBuilder, Date32Builder, Decimal128Builder, Float64Builder, Int64Builder,
+    StringBuilder, StringViewBuilder, TimestampMicrosecondBuilder,
+};
+use arrow::compute::kernels::cast_utils::{Parser, parse_decimal, string_to_datetime};
+use arrow::datatypes::{Date32Type, Decimal128Type, Float64Type, Int64Type};
+use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
+use chrono::Utc;
+
+const BOOLEAN: u8 = 1 << 0;
+const BIGINT: u8 = 1 << 1;
+const DOUBLE: u8 = 1 << 2;
+const DECIMAL: u8 = 1 << 3;
+const DATE: u8 = 1 << 4;
+const TIMESTAMP: u8 = 1 << 5;
+const TIMESTAMP_WITH_ZONE: u8 = 1 << 6;
+
+/// A double keeps any number of this many digits.
+const DOUBLE_DIGITS_KEPT: usize = 15;
+/// Programs print a double with up to this many digits, of which the last may be noise.
+const DOUBLE_DIGITS_PRINTED: usize = 17;
+/// With more digits than this before the point, that noise would reach the cents of a sum of money.
+const NOISY_WHOLE_DIGITS_MAX: usize = 12;
+
+const MICROSECONDS_PER_DAY: i64 = 86_400_000_000;
+
+/// The types that hold every value seen in a column. The order of the values does not matter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Guess {
+    types: u8,
+    /// The most digits before and after the point, which size a decimal.
+    whole_digits: u8,
+    scale: u8,
+}
+
+impl Guess {
+    /// Before any value is seen.
+    pub const ANY: Guess = Guess::among(u8::MAX);
+    pub const TEXT: Guess = Guess::among(0);
+
+    const fn among(types: u8) -> Guess {
+        Guess { types, whole_digits: 0, scale: 0 }
+    }
+
+    /// For text that may spell a value of any type.
+    pub fn of(text: &str) -> Guess {
+        let text = text.trim_ascii();
+        if let Some(guess) = number(text).or_else(|| moment(text)) {
+            return guess;
+        }
+        let unsigned = text.strip_prefix('-').unwrap_or(text);
+        if ["nan", "inf", "infinity"].iter().any(|word| unsigned.eq_ignore_ascii_case(word)) {
+            return Guess::among(DOUBLE);
+        }
+        Guess::among(boolean(text).map_or(0, |_| BOOLEAN))
+    }
+
+    /// For a JSON string, which is neither a number nor a boolean whatever it spells.
+    pub fn of_string(text: &str) -> Guess {
+        moment(text).unwrap_or(Guess::TEXT)
+    }
+
+    pub fn merge(&mut self, other: Guess) {
+        self.types &= other.types;
+        self.whole_digits = self.whole_digits.max(other.whole_digits);
+        self.scale = self.scale.max(other.scale);
+    }
+
+    /// Whether no further value can change the guess.
+    pub fn is_text(self) -> bool {
+        self.types == 0
+    }
+
+    pub fn is_boolean(self) -> bool {
+        self.types == BOOLEAN
+    }
+
+    /// The first type that holds every value, or `None` for text and for a column without values.
+    pub fn data_type(self) -> Option<DataType> {
+        let fits = |bit| self.types & bit != 0 && self != Guess::ANY;
+        Some(if fits(BOOLEAN) {
+            DataType::Boolean
+        } else if fits(BIGINT) {
+            DataType::Int64
+        } else if fits(DOUBLE) {
+            DataType::Float64
+        } else if fits(DECIMAL) && self.whole_digits + self.scale <= DECIMAL128_MAX_PRECISION {
+            DataType::Decimal128(DECIMAL128_MAX_PRECISION, self.scale as i8)
+        } else if fits(DATE) {
+            DataType::Date32
+        } else if fits(TIMESTAMP | TIMESTAMP_WITH_ZONE) {
+            DataType::Timestamp(
+                TimeUnit::Microsecond,
+                fits(TIMESTAMP_WITH_ZONE).then(|| "UTC".into()),
+            )
+        } else {
+            return None;
+        })
+    }
+}
+
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
+}
+
+/// A leading zero or plus sign marks a code or a telephone number, and is not allowed here.
+fn number(text: &str) -> Option<Guess> {
+    let (whole, rest) = split_digits(text.strip_prefix('-').unwrap_or(text));
+    let (fraction, exponent) = rest.strip_prefix('.').map_or(("", rest), split_digits);
+    let digits = whole.len() + fraction.len();
+    if digits == 0 || (whole.len() > 1 && whole.starts_with('0')) {
+        return None;
+    }
+    if !exponent.is_empty() {
+        let value = exponent.starts_with(['e', 'E']).then(|| Float64Type::parse(text))??;
+        let in_range = value.is_normal() || significant_digits(whole, fraction).is_empty();
+        return (in_range && double_keeps(text, whole, fraction)).then_some(Guess::among(DOUBLE));
+    }
+
+    let mut guess = Guess::TEXT;
+    if rest.is_empty() && (digits <= DOUBLE_DIGITS_KEPT || Int64Type::parse(text).is_some()) {
+        guess.types |= BIGINT;
+    }
+    // A long whole number is more likely a key than a measure, so it never becomes a double.
+    if digits <= DOUBLE_DIGITS_KEPT || (!rest.is_empty() && double_keeps(text, whole, fraction)) {
+        guess.types |= DOUBLE;
+    }
+    if digits <= usize::from(DECIMAL128_MAX_PRECISION) {
+        guess.types |= DECIMAL;
+        (guess.whole_digits, guess.scale) = (whole.len() as u8, fraction.len() as u8);
+    }
+    Some(guess)
+}
+
+/// Whether the nearest double, printed with as many digits, is the number that was written.
+fn double_keeps(text: &str, whole: &str, fraction: &str) -> bool {
+    let unpadded = if whole == "0" { fraction.trim_start_matches('0') } else { fraction };
+    let digits = whole.trim_start_matches('0').len() + unpadded.len();
+    if digits <= DOUBLE_DIGITS_PRINTED
+        && whole.len() <= NOISY_WHOLE_DIGITS_MAX
+        && fraction.len() <= usize::from(DECIMAL128_MAX_PRECISION)
+    {
+        return true;
+    }
+    let written = significant_digits(whole, fraction);
+    let Some(value) = Float64Type::parse(text) else { return false };
+    // The standard formatter takes no precision beyond 16 bits.
+    let Ok(precision) = u16::try_from(written.len().saturating_sub(1)) else { return false };
+    let printed = format!("{:.*e}", usize::from(precision), value.abs());
+    printed.replace('.', "").starts_with(&written)
+}
+
+fn significant_digits(whole: &str, fraction: &str) -> String {
+    [whole, fraction].concat().trim_matches('0').to_owned()
+}
+
+fn boolean(text: &str) -> Option<bool> {
+    let is_any = |words: [&str; 3]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    if is_any(["true", "t", "yes"]) {
+        Some(true)
+    } else {
+        is_any(["false", "f", "no"]).then_some(false)
+    }
+}
+
+fn moment(text: &str) -> Option<Guess> {
+    if date(text).is_some() {
+        return Some(Guess::among(DATE | TIMESTAMP));
+    }
+    let (_, has_zone) = timestamp(text)?;
+    Some(Guess::among(if has_zone { TIMESTAMP_WITH_ZONE } else { TIMESTAMP }))
+}
+
+/// Text that starts with a year, with `2024/01/31` respelt `2024-01-31`. Any other order of year,
+/// month and day is ambiguous, and stays text.
+fn year_first(text: &str) -> Option<Cow<'_, str>> {
+    let (year, rest) = split_digits(text);
+    match (year.len(), rest.as_bytes().first()) {
+        (4, Some(b'-')) => Some(text.into()),
+        (4, Some(b'/')) => Some(text.replacen('/', "-", 2).into()),
+        _ => None,
+    }
+}
+
+/// Days since the epoch.
+fn date(text: &str) -> Option<i32> {
+    // Arrow's parser would drop a time of day, and letters after a day of one digit.
+    if text.len() > "2024-01-31".len() || !text.ends_with(|last: char| last.is_ascii_digit()) {
+        return None;
+    }
+    Date32Type::parse(&year_first(text)?)
+}
+
+/// Microseconds since the epoch, and whether the text names a zone.
+fn timestamp(text: &str) -> Option<(i64, bool)> {
+    let mut text = year_first(text)?;
+    if text.len() == "2024-01-31 12:00".len() {
+        text.to_mut().push_str(":00");
+    }
+    let (clock, rest) = text.split_at_checked("2024-01-31 12:00:00".len())?;
+    let (fraction, zone) = rest.strip_prefix('.').map_or(("", rest), split_digits);
+    // Microseconds since the epoch have no room for a leap second or a finer fraction.
+    let is_exact = !clock.ends_with("60") && fraction.trim_end_matches('0').len() <= 6;
+    if !is_exact || clock.as_bytes()["2024-01-31 12".len()] != b':' {
+        return None;
+    }
+    Some((string_to_datetime(&Utc, &text).ok()?.timestamp_micros(), !zone.is_empty()))
+}
+
+/// Builds a column of a type that [`Guess`] gives, from the text of its values.
+pub(super) enum Builder {
+    Boolean(BooleanBuilder),
+    Bigint(Int64Builder),
+    Double(Float64Builder),
+    Decimal(Decimal128Builder, i8),
+    Date(Date32Builder),
+    Timestamp(TimestampMicrosecondBuilder),
+    NestedText(StringBuilder),
+    Text(StringViewBuilder),
+}
+
+impl Builder {
+    pub fn new(data_type: &DataType, rows: usize) -> Builder {
+        match data_type {
+            DataType::Boolean => Builder::Boolean(BooleanBuilder::with_capacity(rows)),
+            DataType::Int64 => Builder::Bigint(Int64Builder::with_capacity(rows)),
+            DataType::Float64 => Builder::Double(Float64Builder::with_capacity(rows)),
+            DataType::Decimal128(_, scale) => Builder::Decimal(
+                Decimal128Builder::with_capacity(rows).with_data_type(data_type.clone()),
+                *scale,
+            ),
+            DataType::Date32 => Builder::Date(Date32Builder::with_capacity(rows)),
+            DataType::Timestamp(_, zone) => Builder::Timestamp(
+                TimestampMicrosecondBuilder::with_capacity(rows).with_timezone_opt(zone.clone()),
+            ),
+            DataType::Utf8 => Builder::NestedText(StringBuilder::new()),
+            _ => Builder::Text(StringViewBuilder::with_capacity(rows)),
+        }
+    }
+
+    pub fn push(&mut self, text: Option<&str>) -> Result<(), String> {
+        match self {
+            Builder::Boolean(column) => column.append_option(parse(text, boolean)?),
+            Builder::Bigint(column) => column.append_option(parse(text, Int64Type::parse)?),
+            Builder::Double(column) => column.append_option(parse(text, Float64Type::parse)?),
+            Builder::Decimal(column, scale) => column.append_option(parse(text, |text| {
+                parse_decimal::<Decimal128Type>(text, DECIMAL128_MAX_PRECISION, *scale).ok()
+            })?),
+            Builder::Date(column) => column.append_option(parse(text, date)?),
+            Builder::Timestamp(column) => {
+                column.append_option(parse(text, |text| match date(text) {
+                    Some(days) => Some(i64::from(days) * MICROSECONDS_PER_DAY),
+                    None => Some(timestamp(text)?.0),
+                })?)
+            }
+            Builder::NestedText(column) => column.append_option(text),
+            Builder::Text(column) => column.append_option(text),
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> ArrayRef {
+        match self {
+            Builder::Boolean(mut column) => Arc::new(column.finish()),
+            Builder::Bigint(mut column) => Arc::new(column.finish()),
+            Builder::Double(mut column) => Arc::new(column.finish()),
+            Builder::Decimal(mut column, _) => Arc::new(column.finish()),
+            Builder::Date(mut column) => Arc::new(column.finish()),
+            Builder::Timestamp(mut column) => Arc::new(column.finish()),
+            Builder::NestedText(mut column) => Arc::new(column.finish()),
+            Builder::Text(mut column) => Arc::new(column.finish()),
+        }
+    }
+}
+
+fn parse<T>(text: Option<&str>, parser: impl Fn(&str) -> Option<T>) -> Result<Option<T>, String> {
+    let Some(text) = text else { return Ok(None) };
+    parser(text.trim_ascii())
+        .map(Some)
+        .ok_or_else(|| format!("'{text}' is not of its column's type"))
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::util::display::array_value_to_string;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// The type that the values get, and what they read as.
+    fn read(values: &[&str]) -> String {
+        let mut guess = Guess::ANY;
+        values.iter().for_each(|value| guess.merge(Guess::of(value)));
+        let Some(data_type) = guess.data_type() else { return "text".into() };
+        let mut builder = Builder::new(&data_type, 0);
+        values.iter().for_each(|value| builder.push(Some(value)).unwrap());
+        let array = builder.finish();
+        let shown = (0..values.len()).map(|row| array_value_to_string(&array, row).unwrap());
+        format!("{data_type}: {}", shown.collect::<Vec<_>>().join(" "))
+    }
+
+    #[test]
+    fn numbers_get_the_first_type_that_loses_no_digit() {
+        assert_eq!(
+            read(&["0", " -7 ", "-9223372036854775808"]),
+            "Int64: 0 -7 -9223372036854775808"
+        );
+        assert_eq!(
+            read(&["1", ".5", "5.", "-1E3", "NaN", "-inf"]),
+            "Float64: 1.0 0.5 5.0 -1000.0 NaN -inf"
+        );
+        assert_eq!(
+            read(&["0.30000000000000004", "1.000000000000000056e-01", "2.50000000000000000000"]),
+            "Float64: 0.30000000000000004 0.1 2.5"
+        );
+        assert_eq!(read(&["9223372036854775808", "1"]), "Decimal128(38, 0): 9223372036854775808 1");
+        assert_eq!(
+            read(&["9007199254740993", "-.5"]),
+            "Decimal128(38, 1): 9007199254740993.0 -0.5"
+        );
+        assert_eq!(read(&["99999999999999.99"]), "Decimal128(38, 2): 99999999999999.99");
+        assert_eq!(read(&["0.12345678901234567891"]), "Decimal128(38, 20): 0.12345678901234567891");
+    }
+
+    #[test]
+    fn booleans_and_moments_are_read_in_their_usual_spellings() {
+        assert_eq!(read(&["TRUE", "False", "yes", "f"]), "Boolean: true false true false");
+        assert_eq!(read(&["2024-02-29", "2024/1/5"]), "Date32: 2024-02-29 2024-01-05");
+        assert_eq!(
+            read(&["9999-12-31", "2024-01-31 12:30", "2024-01-31T12:30:01.000002000"]),
+            "Timestamp(µs): 9999-12-31T00:00:00 2024-01-31T12:30:00 2024-01-31T12:30:01.000002"
+        );
+        assert_eq!(
+            read(&["2024-01-31T12:00:00Z", "2024-01-31 12:00:00+02"]),
+            "Timestamp(µs, \"UTC\"): 2024-01-31T12:00:00Z 2024-01-31T10:00:00Z"
+        );
+    }
+
+    #[test]
+    fn what_no_type_holds_exactly_stays_text() {
+        let digits = "1".repeat(39);
+        let columns: &[&[&str]] = &[
+            &["1", "007"],
+            &["+4930123"],
+            &["1,5"],
+            &["1e999"],
+            &["1e-999"],
+            &[&digits],
+            &["9007199254740993", "1e3"],
+            &["1", "true"],
+            &["03/04/2024"],
+            &["2023-02-29"],
+            &["2024-1-1x"],
+            &["2024-01-31 123456"],
+            &["2024-01-31 12:00:00.0000001"],
+            &["2016-12-31 23:59:60"],
+            &["2024-01-31 12:00:00", "2024-01-31 12:00:00Z"],
+        ];
+        for values in columns {
+            assert_eq!(read(values), "text", "{values:?}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn any_guess_can_be_read(values in prop::collection::vec(
+            r"-?[0-9]{0,22}\.?[0-9]{0,22}(e-?[0-9]{0,3})?|2024[-/][01]?[12][-/][0-9é T:.Z+]{1,22}", 1..3
+        )) {
+            read(&values.iter().map(String::as_str).collect::<Vec<_>>());
+        }
+    }
+}
