@@ -1,0 +1,1 @@
+"""Times howdah beside other engines on one workload, and checks every answer."""

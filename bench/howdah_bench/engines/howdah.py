@@ -1,0 +1,93 @@
+"""howdah as one long-lived process, which is given statements on stdin."""
+
+import json
+import subprocess
+from collections.abc import Iterable
+from contextlib import suppress
+from decimal import Decimal
+from pathlib import Path
+
+from howdah_bench.engines.engine import Row, Setup, StoringEngine
+
+REPOSITORY = Path(__file__).parents[3]
+
+# The output has no mark between results, so a query with a known row follows each statement.
+MARKER = "end_of_result"
+
+
+def build() -> Path:
+    """Makes a release build, and returns its binary from wherever cargo says that it put it."""
+    command = ["cargo", "build", "--release", "--bin", "howdah"]
+    output = subprocess.check_output(
+        [*command, "--message-format=json-render-diagnostics"], cwd=REPOSITORY
+    )
+    binaries = [json.loads(line).get("executable") for line in output.splitlines()]
+    return Path(next(binary for binary in binaries if binary))
+
+
+class Howdah(StoringEngine):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.start()
+
+    def start(self) -> None:
+        setup = self.setup
+        command = [str(setup.howdah), "--warehouse", str(setup.home / "warehouse")]
+        command += ["--format", "jsonl", "--force"]
+        for setting in setup.settings:
+            command += ["--set", setting]
+        # A file never fills as a pipe does, and is there to read after a crash.
+        log = setup.home / "stderr.log"
+        with log.open("ab") as stderr:
+            start = stderr.tell()
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr
+            )
+        self.log = log.open(encoding="utf-8", errors="replace")
+        self.log.seek(start)
+        # Waits for the start-up, so that it is not counted in the first statement's time.
+        self.exchange("SELECT 1")
+
+    def execute(self, sql: str) -> Iterable[Row]:
+        try:
+            return self.exchange(sql)
+        finally:
+            # A crash counts against the query that caused it, and not against those after it.
+            if self.process.returncode is not None:
+                self.close()
+                self.start()
+
+    def exchange(self, sql: str) -> Iterable[Row]:
+        assert self.process.stdin and self.process.stdout
+        # If the process has gone, the end of its output reports that below.
+        with suppress(BrokenPipeError):
+            self.process.stdin.write(
+                f"{sql.rstrip().rstrip(';')};\nSELECT 1 AS {MARKER};\n".encode()
+            )
+            self.process.stdin.flush()
+        marker = f'{{"{MARKER}"'.encode()
+        lines = []
+        while not (line := self.process.stdout.readline()).startswith(marker):
+            if not line:
+                status = self.process.wait()
+                raise RuntimeError(f"howdah ended with status {status}\n{self.log.read()}".strip())
+            lines.append(line)
+        said = self.log.read()
+        if any(message.startswith("error") for message in said.splitlines()):
+            raise RuntimeError(said.strip())
+        return map(parse_row, lines)
+
+    def close(self) -> None:
+        if self.process.returncode is None:
+            self.process.communicate()
+        self.log.close()
+
+
+def parse_row(line: bytes) -> Row:
+    # Not a dict, because two columns may have one name.
+    row: Row = json.loads(
+        line,
+        parse_float=Decimal,
+        object_pairs_hook=lambda pairs: tuple(value for _, value in pairs),
+    )
+    return row

@@ -1,0 +1,6 @@
+"""The workloads by name. Each is a module here that defines a `Workload`."""
+
+from howdah_bench.workloads.tpch import Tpch
+from howdah_bench.workloads.workload import Workload
+
+WORKLOADS: dict[str, Workload] = {"tpch": Tpch()}

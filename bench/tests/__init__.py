@@ -1,0 +1,1 @@
+"""Tests of the checks that a benchmark's verdict rests on."""
