@@ -1,1 +1,28 @@
-//! x
+//! The planner: turns one SQL statement into a [`Command`], and each query in it into a
+//! [`Pipeline`](pipeline::Pipeline) of map, combine and reduce stages.
+//!
+//! It touches neither disk nor network; tables reach it through [`Catalog`]. A query passes through
+//! `parse` (text to syntax), `bind` (names and types, giving a tree of `rel`ations), `rules`
+//! (rewrites, guided by `estimate`) and `lower` (the tree to stages).
+
+mod bind;
+mod catalog;
+mod error;
+mod estimate;
+pub mod functions;
+mod lower;
+mod parse;
+pub mod pipeline;
+mod rel;
+mod rules;
+mod statement;
+mod types;
+mod var;
+
+pub use catalog::{
+    Catalog, ColumnStatistics, FileFormat, Relation, RelationKind, SourceId, Table, TableName, View,
+};
+pub use error::{PlanError, Position, closest_name};
+pub use parse::STATEMENT_BYTES_MAX;
+pub use statement::{Command, OnExists, Options, Query, Write, WriteTarget, plan};
+pub use types::{plain_type, sql_type_name};

@@ -1,1 +1,80 @@
-//! x
+//! The `howdah` command: the SQL shell, and batch scripts.
+
+mod arguments;
+mod batch;
+mod diagnostic;
+mod interactive;
+mod output;
+mod progress;
+mod runner;
+mod script;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::Parser;
+use howdah_executor::Engine;
+
+use arguments::Arguments;
+use batch::Script;
+use diagnostic::Diagnostic;
+use runner::Runner;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Plans are explained and dropped recursively, as deep as the planner lets them nest.
+const STACK_BYTES: usize = 64 << 20;
+
+/// Why the command ends with a status other than 0.
+enum Failure {
+    /// A statement failed, and has said why.
+    Statement,
+    Start(Diagnostic),
+    Call(Diagnostic),
+}
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    if let Ok(filter) = tracing_subscriber::EnvFilter::try_from_env("HOWDAH_LOG") {
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    }
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || run(&arguments));
+    let (status, diagnostic) = match thread.map(|thread| thread.join()) {
+        Ok(Ok(Ok(()))) => (0, None),
+        Ok(Ok(Err(Failure::Statement)) | Err(_)) => (1, None),
+        Ok(Ok(Err(Failure::Start(diagnostic)))) => (1, Some(diagnostic)),
+        Ok(Ok(Err(Failure::Call(diagnostic)))) => (2, Some(diagnostic)),
+        Err(cause) => (1, Some(Diagnostic::new(format!("cannot start a thread: {cause}")))),
+    };
+    diagnostic.iter().for_each(Diagnostic::print);
+    ExitCode::from(status)
+}
+
+fn run(arguments: &Arguments) -> Result<(), Failure> {
+    // All files are opened first, so that a misspelt name is found before anything has run.
+    let files = arguments.init.iter().chain(&arguments.files).map(|path| Script::open(path));
+    let mut scripts = files.collect::<Result<Vec<_>, _>>().map_err(Failure::Call)?;
+    scripts.extend(arguments.sql.iter().map(|sql| Script::text(sql)));
+    let reads_stdin = arguments.files.is_empty() && arguments.sql.is_empty();
+    let is_interactive = reads_stdin && std::io::stdin().is_terminal();
+    scripts.extend((reads_stdin && !is_interactive).then(Script::stdin));
+
+    let engine = Engine::open(&arguments.warehouse().map_err(Failure::Call)?);
+    let mut session = engine.map_err(|error| Failure::Start(error.into()))?.session();
+    for (name, value) in &arguments.settings {
+        session.set(name, value).map_err(|error| Failure::Call(error.into()))?;
+    }
+    let mut runner = Runner::new(session, arguments, is_interactive).map_err(Failure::Start)?;
+    let mut succeeded = true;
+    for script in scripts {
+        succeeded &= script.run(&mut runner, arguments.force);
+        if !succeeded && (!arguments.force || runner.was_interrupted()) {
+            return Err(Failure::Statement);
+        }
+    }
+    match is_interactive {
+        true => interactive::run(runner).map_err(Failure::Start),
+        false => succeeded.then_some(()).ok_or(Failure::Statement),
+    }
+}

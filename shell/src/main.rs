@@ -1,1 +1,5 @@
-fn main(){}
+//! The `howdah` binary.
+
+fn main() -> std::process::ExitCode {
+    howdah::main()
+}

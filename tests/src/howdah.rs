@@ -1,1 +1,5 @@
-fn main(){}
+//! The `howdah` binary, built where the tests can find it.
+
+fn main() -> std::process::ExitCode {
+    howdah::main()
+}

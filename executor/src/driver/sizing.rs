@@ -1,0 +1,143 @@
+//! How many tasks a stage gets, and which share each has, from the true size of its inputs.
+
+use std::ops::Range;
+
+use howdah_planner::pipeline::{Input, Pipeline, Sink, Source, Stage};
+use itertools::Itertools;
+
+use super::stage::StageState;
+use crate::splits::Aim;
+use crate::task::{Work, add_each};
+
+/// Maps split their output this finely, and the driver groups the buckets once it knows their sizes.
+const BUCKETS_MIN: usize = 256;
+const BUCKETS_PER_SLOT: usize = 8;
+
+/// A reducer's hash table then fits the processor's cache.
+const REDUCE_TASK_BYTES: u64 = 2 << 20;
+
+/// Decoded rows take several times the room that they do in a block.
+const DECODED_BYTES_PER_STORED: u64 = 3;
+
+const SERIES_TASKS_MAX: u64 = 1 << 16;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sizing {
+    pub slots: usize,
+    /// R, if the user has fixed it.
+    pub reducers: Option<usize>,
+    pub memory_limit_bytes: u64,
+    pub block_size_bytes: u64,
+}
+
+pub(crate) fn aim_of(pipeline: &Pipeline, stage: &Stage) -> Aim {
+    match stage.sink {
+        Sink::Write => Aim::FullBlocks,
+        _ if stage.enough_rows.is_some() || pipeline.results.contains(&stage.id) => Aim::FirstRows,
+        _ => Aim::Throughput,
+    }
+}
+
+fn states<'a>(input: &'a Input, all: &'a [StageState]) -> impl Iterator<Item = &'a StageState> {
+    input.stages.iter().map(|stage| &all[stage.index()])
+}
+
+impl Sizing {
+    /// P. It is the same for all stages of a job, so any two that hash equal keys line up.
+    pub(super) fn buckets(&self) -> u32 {
+        self.reducers.unwrap_or(BUCKETS_MIN.max(BUCKETS_PER_SLOT * self.slots)) as u32
+    }
+
+    /// Where a range sink cuts, so that each bucket gets about as many rows.
+    pub(super) fn bounds(&self, stage: &Stage, all: &[StageState]) -> Vec<Vec<u8>> {
+        let (Sink::Range(_), Source::Outputs(input)) = (&stage.sink, &stage.source) else {
+            return Vec::new();
+        };
+        let samples = states(input, all)
+            .flat_map(|state| &state.samples)
+            .sorted_by(|a, b| a.0.cmp(&b.0))
+            .collect_vec();
+        let bucket_rows =
+            samples.iter().map(|(_, rows)| rows).sum::<f64>() / f64::from(self.buckets());
+        let (mut bounds, mut rows_before): (Vec<Vec<u8>>, f64) = (Vec::new(), 0.0);
+        for (key, rows) in samples {
+            if rows_before >= bucket_rows * (bounds.len() + 1) as f64 && bounds.last() != Some(key)
+            {
+                bounds.push(key.clone());
+            }
+            rows_before += rows;
+        }
+        bounds.truncate(self.buckets() as usize - 1);
+        bounds
+    }
+
+    /// The tasks of a stage that scans nothing.
+    pub(super) fn tasks(&self, stage: &Stage, aim: Aim, all: &[StageState]) -> Vec<Work> {
+        match &stage.source {
+            Source::Scan(_) => unreachable!("the tasks of a scan come with the job"),
+            Source::Values { .. } | Source::Gather(_) => vec![Work::Everything],
+            Source::Series { series, .. } => {
+                let rows =
+                    aim.task_rows(series.count, self.slots).max(series.count / SERIES_TASKS_MAX);
+                let starts = (0..series.count).step_by(rows as usize);
+                starts
+                    .map(|start| Work::Series(start..series.count.min(start.saturating_add(rows))))
+                    .collect()
+            }
+            Source::Outputs(input) => {
+                let rows = states(input, all)
+                    .flat_map(|state| &state.tasks)
+                    .map(|task| task.size.map_or(0, |size| size.0));
+                let rows = rows.collect_vec();
+                runs(&rows, aim.task_rows(rows.iter().sum(), self.slots))
+                    .into_iter()
+                    .map(Work::Outputs)
+                    .collect()
+            }
+            Source::Buckets(_) => {
+                let inputs =
+                    stage.bucketed_inputs().into_iter().flat_map(|input| states(input, all));
+                let buckets = self.group_buckets(inputs, aim).into_iter();
+                buckets.map(|range| Work::Buckets(range.start as u32..range.end as u32)).collect()
+            }
+        }
+    }
+
+    fn group_buckets<'a>(
+        &self,
+        inputs: impl Iterator<Item = &'a StageState>,
+        aim: Aim,
+    ) -> Vec<Range<usize>> {
+        if let Some(reducers) = self.reducers {
+            return (0..reducers).map(|bucket| bucket..bucket + 1).collect();
+        }
+        let (mut bucket_bytes, mut rows) = (Vec::new(), 0);
+        for state in inputs {
+            add_each(&mut bucket_bytes, &state.bucket_bytes);
+            rows += state.figures.output_rows();
+        }
+        let row_bytes = bucket_bytes.iter().sum::<u64>().div_ceil(rows.max(1));
+        let bytes_max = match aim {
+            Aim::FullBlocks => self.block_size_bytes * DECODED_BYTES_PER_STORED,
+            Aim::Throughput | Aim::FirstRows => REDUCE_TASK_BYTES,
+        };
+        let fitting_bytes = self.memory_limit_bytes / self.slots as u64 / 16;
+        runs(
+            &bucket_bytes,
+            (aim.task_rows(rows, self.slots) * row_bytes).min(bytes_max).min(fitting_bytes),
+        )
+    }
+}
+
+/// Cuts `sizes` into runs that each just reach `target`. An empty end gets no run.
+fn runs(sizes: &[u64], target: u64) -> Vec<Range<usize>> {
+    let (mut runs, mut start, mut sum) = (Vec::new(), 0, 0);
+    for (at, size) in sizes.iter().enumerate() {
+        sum += size;
+        if sum > 0 && (sum >= target || at + 1 == sizes.len()) {
+            runs.push(start..at + 1);
+            (start, sum) = (at + 1, 0);
+        }
+    }
+    runs
+}

@@ -1,0 +1,114 @@
+//! Why a statement or a task failed, classed so that callers need not read the message.
+
+use std::fmt::Display;
+
+use arrow::error::ArrowError;
+use datafusion::common::DataFusionError;
+use howdah_planner::{PlanError, Position};
+use howdah_storage::files::FileError;
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ErrorClass {
+    /// The statement or its data is at fault, and would be again.
+    User,
+    /// An operator needed more than the memory budget had.
+    Memory,
+    /// A disk is full.
+    Disk,
+    /// The operating system or a device failed. Only this is worth another attempt.
+    External,
+    /// Stored data is damaged.
+    Corrupt,
+    Cancelled,
+    /// One of our own invariants broke.
+    Internal,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
+#[error("{message}")]
+pub struct Error {
+    pub class: ErrorClass,
+    pub message: String,
+    /// Where in the statement. A task knows no text, so none is ever sent.
+    #[serde(skip)]
+    pub position: Option<Position>,
+    pub hint: Option<String>,
+}
+
+impl Error {
+    pub(crate) fn new(class: ErrorClass, message: impl Display) -> Self {
+        Error { class, message: message.to_string(), position: None, hint: None }
+    }
+
+    pub(crate) fn internal(message: impl Display) -> Self {
+        Self::new(ErrorClass::Internal, format!("internal error: {message}"))
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::new(ErrorClass::Cancelled, "the query was cancelled")
+    }
+
+    pub(crate) fn io(action: &str, cause: &std::io::Error) -> Self {
+        use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        let is_full = matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge);
+        Self::new(
+            if is_full { ErrorClass::Disk } else { ErrorClass::External },
+            format!("cannot {action}: {cause}"),
+        )
+    }
+}
+
+impl From<PlanError> for Error {
+    fn from(PlanError { message, position, hint }: PlanError) -> Self {
+        Error { class: ErrorClass::User, message, position, hint }
+    }
+}
+
+impl From<howdah_storage::Error> for Error {
+    fn from(error: howdah_storage::Error) -> Self {
+        let class = match error.class() {
+            howdah_storage::ErrorClass::User => ErrorClass::User,
+            howdah_storage::ErrorClass::Resource => ErrorClass::Disk,
+            howdah_storage::ErrorClass::External => ErrorClass::External,
+            howdah_storage::ErrorClass::Corrupt => ErrorClass::Corrupt,
+        };
+        Self::new(class, error)
+    }
+}
+
+impl From<FileError> for Error {
+    fn from(error: FileError) -> Self {
+        Self::new(if error.is_io() { ErrorClass::External } else { ErrorClass::User }, error)
+    }
+}
+
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        let message = howdah_planner::functions::error_message(&error);
+        match error.find_root() {
+            // Ours, on its way back through one of DataFusion's operators.
+            DataFusionError::External(cause) if let Some(ours) = cause.downcast_ref::<Error>() => {
+                ours.clone()
+            }
+            DataFusionError::ResourcesExhausted(_) => Error {
+                hint: Some(
+                    "raise memory_limit, or set reducers higher so that each task holds less"
+                        .to_owned(),
+                ),
+                ..Self::new(ErrorClass::Memory, format!("out of memory: {message}"))
+            },
+            DataFusionError::IoError(cause) => Self::io("spill to disk", cause),
+            DataFusionError::Internal(_) => Self::internal(message),
+            _ => Self::new(ErrorClass::User, message),
+        }
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        DataFusionError::from(error).into()
+    }
+}

@@ -1,0 +1,119 @@
+//! The process's one memory budget, which operators and the shuffle share.
+//!
+//! The shuffle may fill half of it. When an operator needs more than is left, the shuffle moves to
+//! disk first; only then is the operator refused, and must spill or fail.
+
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use bytesize::ByteSize;
+use datafusion::common::{DataFusionError, Result};
+use datafusion::execution::memory_pool::{
+    MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
+};
+
+/// Frees about so many bytes of the shuffle, if it can.
+type Reclaim = Box<dyn Fn(usize) + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Budget {
+    limit_bytes: AtomicUsize,
+    slots: AtomicUsize,
+    operator_bytes: AtomicUsize,
+    shuffle_bytes: AtomicUsize,
+    reclaim: OnceLock<Reclaim>,
+}
+
+impl Budget {
+    pub fn configure(&self, limit_bytes: usize, slots: usize) {
+        self.limit_bytes.store(limit_bytes, Relaxed);
+        self.slots.store(slots, Relaxed);
+    }
+
+    pub fn reclaim_with(&self, reclaim: impl Fn(usize) + Send + Sync + 'static) {
+        assert!(self.reclaim.set(Box::new(reclaim)).is_ok(), "a budget has one shuffle");
+    }
+
+    /// What a task may put in one buffer without asking.
+    pub fn buffer_bytes(&self) -> usize {
+        self.limit_bytes.load(Relaxed) / self.slots.load(Relaxed).max(1) / 16
+    }
+
+    /// An empty reservation for an operator, which gives its memory back when dropped.
+    pub fn reservation(self: &Arc<Self>, purpose: &str) -> MemoryReservation {
+        MemoryConsumer::new(purpose).register(&(self.clone() as Arc<dyn MemoryPool>))
+    }
+
+    pub fn try_hold_shuffle(&self, bytes: usize) -> bool {
+        let limit = self.limit_bytes.load(Relaxed);
+        let room = (limit / 2).min(limit.saturating_sub(self.operator_bytes.load(Relaxed)));
+        self.shuffle_bytes
+            .fetch_update(Relaxed, Relaxed, |held| Some(held + bytes).filter(|sum| *sum <= room))
+            .is_ok()
+    }
+
+    pub fn release_shuffle(&self, bytes: usize) {
+        self.shuffle_bytes.fetch_sub(bytes, Relaxed);
+    }
+
+    fn make_room(&self) {
+        let excess = self.reserved().saturating_sub(self.limit_bytes.load(Relaxed));
+        if let (1.., Some(reclaim)) = (excess, self.reclaim.get()) {
+            reclaim(excess);
+        }
+    }
+}
+
+impl MemoryPool for Budget {
+    fn name(&self) -> &str {
+        "budget"
+    }
+
+    fn grow(&self, _: &MemoryReservation, bytes: usize) {
+        self.operator_bytes.fetch_add(bytes, Relaxed);
+        self.make_room();
+    }
+
+    fn shrink(&self, _: &MemoryReservation, bytes: usize) {
+        self.operator_bytes.fetch_sub(bytes, Relaxed);
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
+        let limit = self.limit_bytes.load(Relaxed);
+        let wanted = reservation.size() + bytes;
+        // An operator that can spill must leave room for those in other slots that cannot.
+        let share =
+            if reservation.consumer().can_spill() { self.buffer_bytes() * 8 } else { limit };
+        let fits = |held: usize| Some(held + bytes).filter(|sum| *sum <= limit && wanted <= share);
+        if self.operator_bytes.fetch_update(Relaxed, Relaxed, fits).is_err() {
+            let size = |bytes: usize| ByteSize(bytes as u64).display().si();
+            let purpose = reservation.consumer().name();
+            let message =
+                format!("{purpose} needs {}, and memory_limit is {}", size(wanted), size(limit));
+            return Err(DataFusionError::ResourcesExhausted(message));
+        }
+        self.make_room();
+        Ok(())
+    }
+
+    fn reserved(&self) -> usize {
+        self.operator_bytes.load(Relaxed) + self.shuffle_bytes.load(Relaxed)
+    }
+
+    fn memory_limit(&self) -> MemoryLimit {
+        MemoryLimit::Finite(self.limit_bytes.load(Relaxed))
+    }
+}
+
+impl fmt::Debug for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {} bytes", self.reserved(), self.limit_bytes.load(Relaxed))
+    }
+}

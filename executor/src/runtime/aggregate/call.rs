@@ -1,0 +1,200 @@
+//! One aggregate call's state for all groups, with its `FILTER` and `DISTINCT`.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, UInt64Array};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{Field, Schema};
+use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
+use datafusion::physical_expr::{GroupsAccumulatorAdapter, PhysicalExpr};
+use howdah_planner::pipeline::{Aggregate, Scalar};
+use itertools::Itertools;
+
+use super::groups::Groups;
+use crate::batches::pick;
+use crate::error::Result;
+use crate::runtime::rowwise::{Evaluator, select};
+
+pub(super) struct Call {
+    function: Arc<AggregateFunctionExpr>,
+    /// Its arguments, then what it orders them by.
+    inputs: Vec<Arc<dyn PhysicalExpr>>,
+    state_columns: usize,
+    filter: Option<Evaluator>,
+    is_distinct: bool,
+    /// The combinations of group and arguments that have been counted.
+    seen: Option<Groups>,
+    state: State,
+}
+
+enum State {
+    /// Without keys. Accumulators for many groups take it that each has had a row.
+    One(Box<dyn Accumulator>),
+    Many(Box<dyn GroupsAccumulator>),
+}
+
+impl State {
+    fn new(function: &Arc<AggregateFunctionExpr>, has_keys: bool) -> Result<State> {
+        let one = function.clone();
+        Ok(match has_keys {
+            false => State::One(function.create_accumulator()?),
+            true if function.groups_accumulator_supported() => {
+                State::Many(function.create_groups_accumulator()?)
+            }
+            true => State::Many(Box::new(GroupsAccumulatorAdapter::new(move || {
+                one.create_accumulator()
+            }))),
+        })
+    }
+}
+
+impl Call {
+    pub fn all(step: &Aggregate) -> Result<Vec<Call>> {
+        let mut calls = Vec::new();
+        for (call, function) in step.functions()? {
+            let order = function.order_bys().iter().map(|key| key.expr.clone());
+            let filter = call
+                .params
+                .filter
+                .as_ref()
+                .map(|filter| Evaluator::new(&Scalar((**filter).clone()), &step.rows));
+            calls.push(Call {
+                inputs: function.expressions().into_iter().chain(order).collect(),
+                state_columns: function.state_fields()?.len(),
+                filter: filter.transpose()?,
+                is_distinct: call.params.distinct,
+                seen: None,
+                state: State::new(&function, !step.keys.is_empty())?,
+                function,
+            });
+        }
+        Ok(calls)
+    }
+
+    /// The call's inputs, and which rows pass its filter.
+    fn read(&self, batch: &RecordBatch) -> Result<(Vec<ArrayRef>, Option<BooleanBuffer>)> {
+        let rows = batch.num_rows();
+        let inputs = self
+            .inputs
+            .iter()
+            .map(|input| input.evaluate(batch)?.into_array(rows))
+            .try_collect()?;
+        let passing = self
+            .filter
+            .as_ref()
+            .map(|filter| filter.test(pick(batch.columns(), &filter.reads), rows));
+        Ok((inputs, passing.transpose()?))
+    }
+
+    pub fn update(&mut self, batch: &RecordBatch, ids: &[usize], groups: usize) -> Result<()> {
+        let (inputs, mut passing) = self.read(batch)?;
+        if self.is_distinct {
+            passing = Some(self.first_sightings(&inputs, ids, passing)?);
+        }
+        match (&mut self.state, passing) {
+            (State::One(state), None) => state.update_batch(&inputs)?,
+            (State::One(state), Some(passing)) => {
+                state.update_batch(&select(&inputs, &passing)?)?
+            }
+            (State::Many(state), passing) => {
+                state.update_batch(
+                    &inputs,
+                    ids,
+                    passing.map(|rows| BooleanArray::new(rows, None)).as_ref(),
+                    groups,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Of the `passing` rows, those whose arguments their group has not had before.
+    fn first_sightings(
+        &mut self,
+        inputs: &[ArrayRef],
+        ids: &[usize],
+        passing: Option<BooleanBuffer>,
+    ) -> Result<BooleanBuffer> {
+        let mut keys = inputs[..self.function.expressions().len()].to_vec();
+        if let State::Many(_) = self.state {
+            keys.push(Arc::new(UInt64Array::from_iter_values(ids.iter().map(|id| *id as u64))));
+        }
+        // A row that is filtered out must not hide a later one that is not.
+        keys.extend(
+            passing.clone().map(|passing| Arc::new(BooleanArray::new(passing, None)) as ArrayRef),
+        );
+        let fields =
+            || keys.iter().map(|key| Field::new("", key.data_type().clone(), true)).collect_vec();
+        let seen = match &mut self.seen {
+            Some(seen) => seen,
+            unset => unset.insert(Groups::new(Arc::new(Schema::new(fields())))?),
+        };
+        let (known, mut numbers) = (seen.len(), Vec::new());
+        seen.intern(&keys, &mut numbers)?;
+        let mut is_unclaimed = vec![true; seen.len() - known];
+        let is_first = |row: usize| {
+            numbers[row]
+                .checked_sub(known)
+                .is_some_and(|new| std::mem::take(&mut is_unclaimed[new]))
+        };
+        let firsts = BooleanBuffer::collect_bool(numbers.len(), is_first);
+        Ok(passing.map_or(firsts.clone(), |passing| &passing & &firsts))
+    }
+
+    /// Merges its own state columns, which are the first of `states`, and returns the others.
+    pub fn merge<'a>(
+        &mut self,
+        states: &'a [ArrayRef],
+        ids: &[usize],
+        groups: usize,
+    ) -> Result<&'a [ArrayRef]> {
+        let (own, rest) = states.split_at(self.state_columns);
+        match &mut self.state {
+            State::One(state) => state.merge_batch(own)?,
+            State::Many(state) => state.merge_batch(own, ids, groups)?,
+        }
+        Ok(rest)
+    }
+
+    pub fn bytes(&self) -> usize {
+        let state = match &self.state {
+            State::One(state) => state.size(),
+            State::Many(state) => state.size(),
+        };
+        state + self.seen.as_ref().map_or(0, Groups::bytes)
+    }
+
+    fn take(&mut self) -> Result<State> {
+        let fresh = State::new(&self.function, matches!(self.state, State::Many(_)))?;
+        Ok(std::mem::replace(&mut self.state, fresh))
+    }
+
+    pub fn take_states(&mut self) -> Result<Vec<ArrayRef>> {
+        Ok(match self.take()? {
+            State::One(mut state) => {
+                state.state()?.iter().map(|value| value.to_array()).try_collect()?
+            }
+            State::Many(mut state) => state.state(EmitTo::All)?,
+        })
+    }
+
+    pub fn take_values(&mut self) -> Result<ArrayRef> {
+        Ok(match self.take()? {
+            State::One(mut state) => state.evaluate()?.to_array()?,
+            State::Many(mut state) => state.evaluate(EmitTo::All)?,
+        })
+    }
+
+    /// The state that each row would have in a group of its own.
+    pub fn states_of(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        let State::Many(state) = &self.state else {
+            unreachable!("only a combiner with keys stands aside")
+        };
+        let (inputs, passing) = self.read(batch)?;
+        Ok(state.convert_to_state(
+            &inputs,
+            passing.map(|rows| BooleanArray::new(rows, None)).as_ref(),
+        )?)
+    }
+}

@@ -1,0 +1,131 @@
+//! What the operators of one task share: its inputs, its counters, and what its node builds only once.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use howdah_planner::pipeline::{Input, Stage};
+use parking_lot::Mutex;
+
+use super::Node;
+use crate::batches::Batches;
+use crate::client::Cancel;
+use crate::error::Result;
+use crate::shuffle::ALL_BUCKETS;
+use crate::task::{AttemptId, Figures, ParquetFile, Task, Work};
+
+/// Names something that all tasks of a stage need alike.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Part {
+    Scanner,
+    Footer(ParquetFile),
+    /// The hash table of the step at this position.
+    Broadcast(usize),
+}
+
+type Cell = Mutex<Option<Arc<dyn Any + Send + Sync>>>;
+
+#[derive(Default)]
+pub(super) struct Built(Mutex<HashMap<Part, Arc<Cell>>>);
+
+pub(super) struct Context {
+    pub node: Arc<Node>,
+    pub task: Task,
+    pub cancel: Cancel,
+    built: Arc<Built>,
+    pub input_rows: AtomicU64,
+    pub input_bytes: AtomicU64,
+    pub spill_bytes: AtomicU64,
+    rows: Vec<AtomicU64>,
+}
+
+impl Context {
+    pub fn new(node: Arc<Node>, task: Task, built: Arc<Built>, cancel: Cancel) -> Arc<Context> {
+        let zero = || AtomicU64::new(0);
+        let rows = std::iter::repeat_with(zero).take(task.plan.stage.steps.len() + 1).collect();
+        Arc::new(Context {
+            node,
+            task,
+            cancel,
+            built,
+            input_rows: zero(),
+            input_bytes: zero(),
+            spill_bytes: zero(),
+            rows,
+        })
+    }
+
+    pub fn stage(&self) -> &Stage {
+        &self.task.plan.stage
+    }
+
+    /// What `build` makes. The first task on this node to ask builds it, while the others wait.
+    pub fn once<T: Any + Send + Sync>(
+        &self,
+        part: Part,
+        build: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let cell = self.built.0.lock().entry(part).or_default().clone();
+        let mut held = cell.lock();
+        let value = match held.take() {
+            Some(value) => value,
+            None => Arc::new(build()?),
+        };
+        Ok(held.insert(value).clone().downcast().expect("a part has one type"))
+    }
+
+    /// All rows of `input`.
+    pub fn read_all(&self, input: &Input) -> Result<Batches> {
+        self.read(input, &self.task.plan.attempts(input), ALL_BUCKETS)
+    }
+
+    /// This task's share of `input`.
+    pub fn read_share(self: &Arc<Self>, input: &Input) -> Result<Batches> {
+        let attempts = self.task.plan.attempts(input);
+        let rows = match &self.task.work {
+            Work::Outputs(tasks) => self.read(input, &attempts[tasks.clone()], ALL_BUCKETS),
+            Work::Buckets(buckets) => self.read(input, &attempts, buckets.clone()),
+            _ => self.read(input, &attempts, ALL_BUCKETS),
+        };
+        Ok(self.count_input(rows?))
+    }
+
+    fn read(&self, input: &Input, attempts: &[AttemptId], buckets: Range<u32>) -> Result<Batches> {
+        let cancel = self.cancel.clone();
+        let rows =
+            self.node.shuffle.read(self.task.job, attempts, buckets, input.schema.clone())?;
+        Ok(Box::new(rows.map(move |batch| cancel.check().and(batch))))
+    }
+
+    pub fn count_input(self: &Arc<Self>, rows: Batches) -> Batches {
+        let context = self.clone();
+        Box::new(rows.inspect(move |batch| {
+            context
+                .input_rows
+                .fetch_add(batch.as_ref().map_or(0, |batch| batch.num_rows() as u64), Relaxed);
+        }))
+    }
+
+    /// Counts the rows at one point of the task, drops empty batches there, and stops on a cancel.
+    pub fn watch(self: &Arc<Self>, rows: Batches, point: usize) -> Batches {
+        let context = self.clone();
+        let watched = rows.map(move |batch| {
+            let batch = context.cancel.check().and(batch)?;
+            context.rows[point].fetch_add(batch.num_rows() as u64, Relaxed);
+            Ok(batch)
+        });
+        Box::new(watched.filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0)))
+    }
+
+    pub fn figures(&self) -> Figures {
+        Figures {
+            input_rows: self.input_rows.load(Relaxed),
+            input_bytes: self.input_bytes.load(Relaxed),
+            rows: self.rows.iter().map(|rows| rows.load(Relaxed)).collect(),
+            output_bytes: 0,
+            spill_bytes: self.spill_bytes.load(Relaxed),
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! A join's hash table: finds, for a key, the chain of build rows that have it.
+
+use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::compute::concat_batches;
+use arrow::datatypes::SchemaRef;
+use arrow::row::{RowConverter, Rows, SortField};
+use datafusion::execution::memory_pool::MemoryReservation;
+use howdah_planner::pipeline::JoinKey;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::batches::{Batches, pick, positions, used_bytes};
+use crate::error::{Error, ErrorClass, Result};
+use crate::runtime::keys::{is_word, mix, word_range, words};
+use crate::shuffle::canonical;
+
+/// The end of a chain.
+pub(super) const NONE: u32 = u32::MAX;
+
+/// Keys are looked up in an array if it would have at most this many slots for each row, or so few
+/// slots that it stays in the processor's cache.
+const DENSE_SLOTS_PER_ROW_MAX: u64 = 16;
+const DENSE_SLOTS_CACHED: u64 = 1 << 16;
+
+pub(super) struct Table {
+    pub rows: RecordBatch,
+    /// For each row, the next with the same key. Empty if no two have the same.
+    next: Vec<u32>,
+    index: Index,
+    encoder: Encoder,
+    _held: MemoryReservation,
+}
+
+enum Index {
+    /// There are no keys, so all rows are one chain.
+    All,
+    /// The first row of each key from `min` on.
+    Dense { min: i64, heads: Vec<u32> },
+    /// Open addressing over the distinct keys.
+    Hashed { tags: Vec<u64>, heads: Vec<u32>, keys: Keys },
+}
+
+struct Encoder {
+    null_equals_null: Vec<bool>,
+    /// Absent if every key is a word.
+    converter: Option<RowConverter>,
+}
+
+enum Keys {
+    Words(Vec<ScalarBuffer<i64>>),
+    Bytes(Rows),
+}
+
+impl Encoder {
+    /// The keys, and which rows can match at all.
+    fn encode(&self, columns: &[ArrayRef]) -> Result<(Keys, Option<NullBuffer>)> {
+        let strict = columns.iter().zip(&self.null_equals_null).filter(|(_, safe)| !**safe);
+        let valid = strict.fold(None, |valid, (column, _)| {
+            NullBuffer::union(valid.as_ref(), column.logical_nulls().as_ref())
+        });
+        let keys = match &self.converter {
+            Some(converter) => Keys::Bytes(
+                converter.convert_columns(&columns.iter().map(canonical).collect::<Vec<_>>())?,
+            ),
+            None => Keys::Words(columns.iter().map(words).collect()),
+        };
+        Ok((keys, valid.filter(|valid| valid.null_count() > 0)))
+    }
+}
+
+impl Keys {
+    /// A hash of each key. That of a single word is equal only if the word is.
+    fn tags(&self) -> Vec<u64> {
+        match self {
+            Keys::Bytes(rows) => rows.iter().map(|row| xxh3_64(row.data())).collect(),
+            Keys::Words(columns) => {
+                let mut tags: Vec<u64> = columns[0].iter().map(|word| mix(*word as u64)).collect();
+                for column in &columns[1..] {
+                    tags.iter_mut()
+                        .zip(column)
+                        .for_each(|(tag, word)| *tag = mix(tag.wrapping_add(*word as u64)));
+                }
+                tags
+            }
+        }
+    }
+
+    /// Whether two keys with the same tag are the same.
+    #[inline]
+    fn confirm(&self, row: usize, other: &Keys, other_row: usize) -> bool {
+        match (self, other) {
+            // With the tag and all later words equal, the first word must be.
+            (Keys::Words(a), Keys::Words(b)) => {
+                a[1..].iter().zip(&b[1..]).all(|(a, b)| a[row] == b[other_row])
+            }
+            (Keys::Bytes(a), Keys::Bytes(b)) => a.row(row) == b.row(other_row),
+            _ => unreachable!("both sides have one encoder"),
+        }
+    }
+}
+
+/// The slot that has this key, or the free one where it belongs.
+#[inline]
+fn find_slot(tags: &[u64], heads: &[u32], tag: u64, is_same: impl Fn(usize) -> bool) -> usize {
+    let mut slot = (tag >> (heads.len().leading_zeros() + 1)) as usize;
+    while heads[slot] != NONE && !(tags[slot] == tag && is_same(heads[slot] as usize)) {
+        slot = (slot + 1) & (heads.len() - 1);
+    }
+    slot
+}
+
+impl Table {
+    pub fn build(
+        input: Batches,
+        schema: &SchemaRef,
+        keys: &[JoinKey],
+        held: MemoryReservation,
+    ) -> Result<Table> {
+        let mut batches = Vec::new();
+        for batch in input {
+            let batch = batch?;
+            held.try_grow(used_bytes(&batch))?;
+            batches.push(batch);
+        }
+        let rows = concat_batches(schema, &std::mem::take(&mut batches))?;
+        let count = rows.num_rows();
+        if count >= NONE as usize {
+            return Err(Error::new(
+                ErrorClass::Memory,
+                format!("one task of a join cannot hold {count} rows"),
+            ));
+        }
+        let columns = pick(rows.columns(), &positions(schema, keys.iter().map(|key| &key.build))?);
+        let are_words = keys
+            .iter()
+            .zip(&columns)
+            .all(|(key, column)| is_word(column.data_type()) && !key.null_equals_null);
+        let fields =
+            || columns.iter().map(|column| SortField::new(column.data_type().clone())).collect();
+        let encoder = Encoder {
+            null_equals_null: keys.iter().map(|key| key.null_equals_null).collect(),
+            converter: (!are_words).then(|| RowConverter::new(fields())).transpose()?,
+        };
+
+        held.try_grow(count * size_of::<u32>())?;
+        let mut next = Vec::new();
+        // Rows are linked from the last to the first, so that chains run in the input's order.
+        let mut link = |row: usize, head: &mut u32| {
+            if *head != NONE {
+                next.resize(count, NONE);
+                next[row] = *head;
+            }
+            *head = row as u32;
+        };
+        let (encoded, valid) = encoder.encode(&columns)?;
+        let matchable =
+            (0..count).rev().filter(|row| valid.as_ref().is_none_or(|valid| valid.is_valid(*row)));
+        let index = match (&encoded, dense_range(&columns, &encoded)) {
+            _ if keys.is_empty() => {
+                let mut head = NONE;
+                matchable.for_each(|row| link(row, &mut head));
+                Index::All
+            }
+            (Keys::Words(words), Some((min, slots)))
+                if held.try_grow(slots * size_of::<u32>()).is_ok() =>
+            {
+                let (mut heads, words) = (vec![NONE; slots], words[0].as_ref());
+                matchable
+                    .for_each(|row| link(row, &mut heads[words[row].wrapping_sub(min) as usize]));
+                Index::Dense { min, heads }
+            }
+            _ => {
+                let slots = (count + count / 2 + 2).next_power_of_two();
+                let key_bytes = if let Keys::Bytes(rows) = &encoded { rows.size() } else { 0 };
+                held.try_grow(slots * (size_of::<u64>() + size_of::<u32>()) + key_bytes)?;
+                let (row_tags, mut tags, mut heads) =
+                    (encoded.tags(), vec![0; slots], vec![NONE; slots]);
+                for row in matchable {
+                    let slot = find_slot(&tags, &heads, row_tags[row], |head| {
+                        encoded.confirm(row, &encoded, head)
+                    });
+                    tags[slot] = row_tags[row];
+                    link(row, &mut heads[slot]);
+                }
+                Index::Hashed { tags, heads, keys: encoded }
+            }
+        };
+        Ok(Table { rows, next, index, encoder, _held: held })
+    }
+
+    /// For each of so many `rows`, the first build row with the same key.
+    pub fn first_matches(&self, columns: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
+        let (probes, valid) = self.encoder.encode(columns)?;
+        let mut firsts: Vec<u32> = match (&self.index, &probes) {
+            _ if self.rows.num_rows() == 0 => vec![NONE; rows],
+            (Index::All, _) => vec![0; rows],
+            (Index::Dense { min, heads }, Keys::Words(words)) => {
+                let head = |word: &i64| {
+                    heads.get(word.wrapping_sub(*min) as usize).copied().unwrap_or(NONE)
+                };
+                words[0].iter().map(head).collect()
+            }
+            (Index::Hashed { tags, heads, keys }, _) => {
+                let head = |(row, tag)| {
+                    heads[find_slot(tags, heads, tag, |head| probes.confirm(row, keys, head))]
+                };
+                probes.tags().into_iter().enumerate().map(head).collect()
+            }
+            (Index::Dense { .. }, Keys::Bytes(_)) => unreachable!("only words are dense"),
+        };
+        for valid in valid.iter() {
+            (!valid.inner()).set_indices().for_each(|row| firsts[row] = NONE);
+        }
+        Ok(firsts)
+    }
+
+    pub fn has_chains(&self) -> bool {
+        !self.next.is_empty()
+    }
+
+    pub fn next(&self, row: u32) -> u32 {
+        self.next.get(row as usize).copied().unwrap_or(NONE)
+    }
+}
+
+/// The least key and the number of slots, if an array would do.
+fn dense_range(columns: &[ArrayRef], keys: &Keys) -> Option<(i64, usize)> {
+    let ([column], Keys::Words(words)) = (columns, keys) else { return None };
+    let (min, max) = word_range(column, &words[0])?;
+    let slots_max = DENSE_SLOTS_CACHED.max(column.len() as u64 * DENSE_SLOTS_PER_ROW_MAX);
+    (max.abs_diff(min) < slots_max).then(|| (min, max.abs_diff(min) as usize + 1))
+}

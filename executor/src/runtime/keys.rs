@@ -1,0 +1,55 @@
+//! Key columns as 64-bit words, which hash and compare faster than any general form.
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::buffer::ScalarBuffer;
+use arrow::datatypes::{
+    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Int8Type, Int16Type, Int32Type,
+    Int64Type, UInt8Type, UInt16Type, UInt32Type,
+};
+
+/// Whether [`words`] takes columns of this type.
+pub(super) fn is_word(data_type: &DataType) -> bool {
+    use DataType::*;
+    data_type.is_integer() || matches!(data_type, Date32 | Timestamp(..) | Decimal128(..=18, _))
+}
+
+/// Equal values give equal words, and others do not. The word of a NULL is arbitrary.
+pub(super) fn words(column: &ArrayRef) -> ScalarBuffer<i64> {
+    fn widen<T: ArrowPrimitiveType<Native: Into<i64>>>(column: &ArrayRef) -> ScalarBuffer<i64> {
+        column.as_primitive::<T>().values().iter().map(|value| (*value).into()).collect()
+    }
+    match column.data_type() {
+        DataType::Int64 => column.as_primitive::<Int64Type>().values().clone(),
+        DataType::Int32 => widen::<Int32Type>(column),
+        DataType::Date32 => widen::<Date32Type>(column),
+        DataType::Int16 => widen::<Int16Type>(column),
+        DataType::Int8 => widen::<Int8Type>(column),
+        DataType::UInt32 => widen::<UInt32Type>(column),
+        DataType::UInt16 => widen::<UInt16Type>(column),
+        DataType::UInt8 => widen::<UInt8Type>(column),
+        DataType::Decimal128(..) => {
+            column.as_primitive::<Decimal128Type>().values().iter().map(|v| *v as i64).collect()
+        }
+        _ => {
+            let data = column.to_data();
+            ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+        }
+    }
+}
+
+/// The least and the greatest word of the rows that are not NULL.
+pub(super) fn word_range(column: &ArrayRef, words: &[i64]) -> Option<(i64, i64)> {
+    let widen = |(min, max): (i64, i64), word: i64| (min.min(word), max.max(word));
+    let range = match column.nulls() {
+        None => words.iter().copied().fold((i64::MAX, i64::MIN), widen),
+        Some(valid) => {
+            valid.valid_indices().map(|row| words[row]).fold((i64::MAX, i64::MIN), widen)
+        }
+    };
+    (range.0 <= range.1).then_some(range)
+}
+
+/// Spreads a word's bits into the high ones. Different words stay different.
+pub(super) fn mix(word: u64) -> u64 {
+    (word ^ (word >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93)
+}

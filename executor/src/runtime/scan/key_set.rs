@@ -1,0 +1,123 @@
+//! The keys of a join's build side as a bitmap, by which a scan drops rows that cannot match.
+
+use arrow::array::{Array, ArrayRef};
+use arrow::buffer::BooleanBuffer;
+use datafusion::execution::memory_pool::MemoryReservation;
+use howdah_planner::pipeline::Input;
+
+use crate::error::Result;
+use crate::runtime::context::Context;
+use crate::runtime::keys::{is_word, mix, word_range, words};
+use crate::shuffle::hash_columns;
+
+/// Beyond this, the bitmap would no longer fit the processor's cache.
+const BITS_MAX: u64 = 1 << 28;
+
+/// Each value of the keys' range gets a bit if that takes at most this many for each key, or few in all.
+const EXACT_BITS_PER_KEY_MAX: u64 = 4096;
+const EXACT_BITS_FREE: u64 = 1 << 20;
+
+/// Otherwise keys are hashed, and about one stranger in this many passes.
+const HASHED_BITS_PER_KEY: u64 = 32;
+
+pub(super) struct KeySet {
+    bits: Vec<u64>,
+    layout: Layout,
+    /// The least and greatest key, if they are words.
+    pub range: Option<(i64, i64)>,
+    keys: u64,
+    _held: MemoryReservation,
+}
+
+#[derive(Clone, Copy)]
+enum Layout {
+    Exact { min: i64 },
+    Hashed { shift: u32 },
+}
+
+impl Layout {
+    /// The bit of each row, which may lie past the end of the bitmap.
+    fn bits_of(self, column: &ArrayRef) -> Result<Vec<u64>> {
+        Ok(match self {
+            Layout::Exact { min } => {
+                words(column).iter().map(|word| word.wrapping_sub(min) as u64).collect()
+            }
+            Layout::Hashed { shift } if is_word(column.data_type()) => {
+                words(column).iter().map(|word| mix(*word as u64) >> shift).collect()
+            }
+            Layout::Hashed { shift } => hash_columns(std::slice::from_ref(column))?
+                .into_iter()
+                .map(|hash| hash >> shift)
+                .collect(),
+        })
+    }
+}
+
+impl KeySet {
+    /// Nothing if the keys are too many for the cache or for the memory that is left.
+    pub fn build(context: &Context, input: &Input, key: usize) -> Result<Option<KeySet>> {
+        let keys = context.task.plan.rows(input);
+        let columns = || {
+            Ok::<_, crate::Error>(
+                context
+                    .read_all(input)?
+                    .map(|batch| Ok::<_, crate::Error>(batch?.column(key).clone())),
+            )
+        };
+        let mut range: Option<(i64, i64)> = None;
+        if is_word(input.schema.field(key).data_type()) {
+            for column in columns()? {
+                let column = column?;
+                let both = range.into_iter().chain(word_range(&column, &words(&column)));
+                range = both.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+            }
+        }
+        let exact_bits_max =
+            keys.saturating_mul(EXACT_BITS_PER_KEY_MAX).clamp(EXACT_BITS_FREE, BITS_MAX);
+        let (layout, bit_count) = match range {
+            Some((min, max)) if max.abs_diff(min) < exact_bits_max => {
+                (Layout::Exact { min }, max.abs_diff(min) + 1)
+            }
+            _ => {
+                let bit_count = (keys * HASHED_BITS_PER_KEY).max(64).next_power_of_two();
+                (Layout::Hashed { shift: bit_count.leading_zeros() + 1 }, bit_count)
+            }
+        };
+        let held = context.node.budget.reservation("a key filter");
+        let bytes = bit_count.div_ceil(8) as usize;
+        if bit_count > BITS_MAX
+            || bytes > context.node.budget.buffer_bytes()
+            || held.try_grow(bytes).is_err()
+        {
+            return Ok(None);
+        }
+
+        let mut bits = vec![0_u64; bit_count.div_ceil(64) as usize];
+        for column in columns()? {
+            let column = column?;
+            let positions = layout.bits_of(&column)?;
+            let mut set = |bit: u64| bits[(bit / 64) as usize] |= 1 << (bit % 64);
+            match column.logical_nulls() {
+                None => positions.into_iter().for_each(set),
+                Some(valid) => valid.valid_indices().for_each(|row| set(positions[row])),
+            }
+        }
+        Ok(Some(KeySet { bits, layout, range, keys, _held: held }))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.keys == 0
+    }
+
+    /// The rows that may have one of the keys.
+    pub fn test(&self, column: &ArrayRef) -> Result<BooleanBuffer> {
+        let has = |bit: u64| {
+            self.bits.get((bit / 64) as usize).map_or(0, |word| (word >> (bit % 64)) & 1)
+        };
+        let pack = |bits: &[u64]| {
+            bits.iter().enumerate().fold(0, |packed, (at, bit)| packed | (has(*bit) << at))
+        };
+        let packed: Vec<u64> = self.layout.bits_of(column)?.chunks(64).map(pack).collect();
+        Ok(BooleanBuffer::new(packed.into(), 0, column.len()))
+    }
+}

@@ -1,0 +1,209 @@
+//! A block or an outside Parquet file, opened for one scan: where its columns are, and which row
+//! groups its statistics rule out.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow::array::Array;
+use arrow::datatypes::DataType;
+use bytes::Bytes;
+use howdah_storage::files::{OutsideFile, ParquetFooter};
+use howdah_storage::{BlockFile, Bounds};
+use itertools::Itertools;
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::basic::{SortOrder, Type};
+
+use super::column::{Chunks, Reader};
+use super::sieve::Filters;
+use crate::error::{Error, ErrorClass, Result};
+use crate::runtime::context::{Context, Part};
+use crate::runtime::keys::words;
+use crate::task::ParquetFile;
+
+pub(super) struct OpenFile {
+    pub id: ParquetFile,
+    bytes: Source,
+    layout: Arc<Layout>,
+}
+
+enum Source {
+    Block(BlockFile),
+    Outside(OutsideFile),
+}
+
+/// What the footer says. It is read once for all tasks of the stage.
+struct Layout {
+    metadata: ArrowReaderMetadata,
+    /// For each column of the scan, its position among the file's top-level columns.
+    positions: Vec<Option<usize>>,
+    may_match: Vec<bool>,
+}
+
+fn damaged(id: &ParquetFile, cause: impl Display) -> Error {
+    match id {
+        ParquetFile::Block(block, _) => {
+            Error::new(ErrorClass::Corrupt, format!("cannot read block {}: {cause}", block.id))
+        }
+        ParquetFile::Outside(file, _) => {
+            Error::new(ErrorClass::User, format!("cannot read {}: {cause}", file.path.display()))
+        }
+    }
+}
+
+impl OpenFile {
+    pub fn open(context: &Context, id: ParquetFile, filters: &Filters) -> Result<OpenFile> {
+        let bytes = match &id {
+            ParquetFile::Block(block, _) => Source::Block(context.node.datanode.open(block)?),
+            ParquetFile::Outside(file, _) => Source::Outside(file.open()?),
+        };
+        let layout = context.once(Part::Footer(id.clone()), || {
+            let (metadata, positions) = match (&id, &bytes) {
+                (ParquetFile::Block(_, ids), Source::Block(file)) => {
+                    let metadata = ArrowReaderMetadata::load(file, ArrowReaderOptions::new())
+                        .map_err(|e| damaged(&id, e))?;
+                    let fields = metadata.parquet_schema().root_schema().get_fields().iter();
+                    let stored =
+                        fields.map(|field| field.get_basic_info().id() as u32).collect_vec();
+                    (
+                        metadata,
+                        ids.iter()
+                            .map(|id| stored.iter().position(|stored| *stored == id.0))
+                            .collect(),
+                    )
+                }
+                (ParquetFile::Outside(_, names), Source::Outside(file)) => {
+                    let footer = ParquetFooter::read(file)?;
+                    let positions = names.iter().map(|name| footer.position(name)).collect();
+                    (footer.metadata, positions)
+                }
+                _ => unreachable!("the source was opened from the id"),
+            };
+            let mut layout = Layout { metadata, positions, may_match: Vec::new() };
+            layout.may_match = layout.row_groups_that_may_match(filters);
+            Ok(layout)
+        })?;
+        Ok(OpenFile { id, bytes, layout })
+    }
+
+    pub fn may_match(&self, row_group: usize) -> bool {
+        self.layout.may_match[row_group]
+    }
+
+    pub fn damaged(&self, cause: impl Display) -> Error {
+        damaged(&self.id, cause)
+    }
+
+    /// Reads the bytes of one column of the scan in one row group, and readies them for decoding.
+    pub fn column(
+        &self,
+        context: &Context,
+        row_group: usize,
+        column: usize,
+        data_type: &DataType,
+    ) -> Result<Reader> {
+        let Some(position) = self.layout.positions[column] else {
+            return Ok(Reader::missing(data_type));
+        };
+        let metadata = &self.layout.metadata;
+        let mut chunks = Chunks::default();
+        for leaf in self.layout.leaves(position) {
+            let chunk = metadata.metadata().row_group(row_group).column(leaf);
+            let start = chunk
+                .dictionary_page_offset()
+                .filter(|start| *start > 0)
+                .unwrap_or(chunk.data_page_offset());
+            let range = u64::try_from(start).ok().zip(u64::try_from(chunk.compressed_size()).ok());
+            let (start, length) =
+                range.ok_or_else(|| self.damaged("a column lies outside the file"))?;
+            chunks.add(start, self.read(start..start + length)?);
+            context.input_bytes.fetch_add(length, Relaxed);
+        }
+        Reader::new(chunks, metadata, row_group, position, data_type)
+            .map_err(|error| self.damaged(error))
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        match &self.bytes {
+            Source::Block(file) => Ok(file.read(range)?),
+            Source::Outside(file) => Ok(file.read(range)?),
+        }
+    }
+}
+
+impl Layout {
+    fn leaves(&self, position: usize) -> impl Iterator<Item = usize> {
+        let schema = self.metadata.parquet_schema();
+        (0..schema.num_columns()).filter(move |leaf| schema.get_column_root_idx(*leaf) == position)
+    }
+
+    fn row_groups_that_may_match(&self, filters: &Filters) -> Vec<bool> {
+        let rows = self
+            .metadata
+            .metadata()
+            .row_groups()
+            .iter()
+            .map(|group| group.num_rows() as u64)
+            .collect_vec();
+        let bounds = |column: usize| self.bounds(column, filters.schema.field(column).data_type());
+        let mut may_match = match &filters.pruner {
+            Some(pruner) => pruner.keeps(rows, bounds),
+            None => vec![true; rows.len()],
+        };
+        for (column, keys) in filters.key_sets() {
+            // As words, the greater half of these would sort below the lesser.
+            let is_ordered = *filters.schema.field(column).data_type() != DataType::UInt64;
+            let Some(((least, greatest), Bounds { min, max, .. })) =
+                keys.range.filter(|_| is_ordered).zip(bounds(column))
+            else {
+                continue;
+            };
+            let (lows, highs) = (words(&min), words(&max));
+            for (group, may_match) in may_match.iter_mut().enumerate() {
+                *may_match &= min.is_null(group)
+                    || max.is_null(group)
+                    || (lows[group] <= greatest && least <= highs[group]);
+            }
+        }
+        may_match
+    }
+
+    /// The statistics of a column of the scan, if they can be trusted to bound its values.
+    fn bounds(&self, column: usize, data_type: &DataType) -> Option<Bounds> {
+        let (position, file) = (self.positions[column]?, self.metadata.metadata());
+        let (field, leaf) =
+            (self.metadata.schema().field(position), self.leaves(position).exactly_one().ok()?);
+        let descriptor = self.metadata.parquet_schema().column(leaf);
+        // Statistics leave NaN out, and old writers ordered all but signed numbers wrongly.
+        let is_signed_number = descriptor.sort_order() == SortOrder::SIGNED
+            && matches!(descriptor.physical_type(), Type::INT32 | Type::INT64);
+        let is_old = file
+            .row_groups()
+            .iter()
+            .filter_map(|group| group.column(leaf).statistics())
+            .any(|s| s.is_min_max_deprecated());
+        if field.data_type() != data_type
+            || data_type.is_floating()
+            || data_type.is_nested()
+            || (is_old && !is_signed_number)
+        {
+            return None;
+        }
+        let converter = StatisticsConverter::try_new(
+            field.name(),
+            self.metadata.schema(),
+            self.metadata.parquet_schema(),
+        )
+        .ok()?;
+        let converter = Some(converter.with_missing_null_counts_as_zero(false))
+            .filter(|c| c.parquet_column_index() == Some(leaf))?;
+        let groups = || file.row_groups().iter();
+        Some(Bounds {
+            min: converter.row_group_mins(groups()).ok()?,
+            max: converter.row_group_maxes(groups()).ok()?,
+            nulls: converter.row_group_null_counts(groups()).ok()?,
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! Where a task's rows end: in the shuffle, or in blocks.
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::compute::take_record_batch;
+use howdah_planner::pipeline::Sink;
+use itertools::Itertools;
+
+use super::Context;
+use crate::batches::{BATCH_ROWS, Batches, coalesce, compact, positions, used_bytes};
+use crate::error::{Error, Result};
+use crate::shuffle::{Output, Partitioner, Segment, SortKeys};
+use crate::task::{Report, add_each};
+
+/// Rows are sorted into buckets this many at a time: enough that each bucket gets a useful share.
+const SEGMENT_ROWS_MAX: usize = 256 << 10;
+const SEGMENT_BYTES_MAX: usize = 8 << 20;
+
+/// A task reports between this many sort keys and twice as many, if it has the rows.
+const SAMPLES_MIN: usize = 512;
+
+pub(super) fn drain(context: &Context, rows: Batches) -> Result<Report> {
+    let (plan, schema) = (&context.task.plan, context.stage().output());
+    let keeper = || Keeper {
+        output: context.node.shuffle.create(context.task.job, context.task.attempt),
+        report: Report::default(),
+    };
+    match &plan.stage.sink {
+        Sink::Write => write(context, rows),
+        Sink::Keep => keeper().keep(coalesce(rows, schema.clone(), Some(BATCH_ROWS / 2)), None),
+        Sink::Sample(keys) => {
+            let sampler = Sampler {
+                keys: SortKeys::new(keys, schema)?,
+                samples: Vec::new(),
+                stride: 1,
+                next_row: 0,
+            };
+            keeper().keep(coalesce(rows, schema.clone(), Some(BATCH_ROWS / 2)), Some(sampler))
+        }
+        Sink::Hash(keys) => keeper().partition(
+            context,
+            rows,
+            &Partitioner::Hash { columns: positions(schema, keys)?, buckets: plan.buckets },
+        ),
+        Sink::Range(keys) => keeper().partition(
+            context,
+            rows,
+            &Partitioner::Range { keys: SortKeys::new(keys, schema)?, bounds: plan.bounds.clone() },
+        ),
+    }
+}
+
+fn write(context: &Context, rows: Batches) -> Result<Report> {
+    let spec = context
+        .task
+        .plan
+        .write
+        .as_ref()
+        .ok_or_else(|| Error::internal("a stage writes, but has no table"))?;
+    let mut writer = context.node.datanode.writer(
+        spec.write,
+        context.task.attempt.0,
+        &spec.columns,
+        spec.block_size_bytes,
+    )?;
+    let held = context.node.budget.reservation("a block writer");
+    for batch in rows {
+        writer.write(&batch?)?;
+        held.resize(writer.memory_bytes());
+    }
+    let written = writer.finish()?;
+    let mut report = Report::default();
+    report.figures.output_bytes = written.bytes();
+    Ok(Report { written: Some(written), ..report })
+}
+
+struct Keeper {
+    output: Arc<Output>,
+    report: Report,
+}
+
+impl Keeper {
+    fn keep(mut self, rows: Batches, mut sampler: Option<Sampler>) -> Result<Report> {
+        for batch in rows {
+            let rows = batch?;
+            sampler.iter_mut().try_for_each(|sampler| sampler.add(&rows))?;
+            self.push(Segment { starts: vec![0, rows.num_rows() as u32], rows })?;
+        }
+        Ok(Report {
+            samples: sampler.map(|sampler| sampler.samples).unwrap_or_default(),
+            ..self.report
+        })
+    }
+
+    fn partition(
+        mut self,
+        context: &Context,
+        rows: Batches,
+        partitioner: &Partitioner,
+    ) -> Result<Report> {
+        let bytes_max = SEGMENT_BYTES_MAX.min(context.node.budget.buffer_bytes());
+        let held = context.node.budget.reservation("a partitioner");
+        let (mut pending, mut pending_rows) = (Vec::new(), 0);
+        let mut rows = rows.peekable();
+        while let Some(batch) = rows.next() {
+            let batch = compact(&batch?)?;
+            held.grow(used_bytes(&batch));
+            pending_rows += batch.num_rows();
+            pending.push(batch);
+            if pending_rows >= SEGMENT_ROWS_MAX || held.size() >= bytes_max || rows.peek().is_none()
+            {
+                self.push(partitioner.split(&std::mem::take(&mut pending))?)?;
+                pending_rows = 0;
+                held.free();
+            }
+        }
+        Ok(self.report)
+    }
+
+    fn push(&mut self, Segment { rows, starts }: Segment) -> Result<()> {
+        let rows = compact(&rows)?;
+        let bytes = used_bytes(&rows);
+        let share = |(start, end): (&u32, &u32)| {
+            (u64::from(end - start) * bytes as u64).div_ceil(rows.num_rows() as u64)
+        };
+        add_each(
+            &mut self.report.bucket_bytes,
+            &starts.iter().tuple_windows().map(share).collect_vec(),
+        );
+        self.report.figures.output_bytes += bytes as u64;
+        self.output.push(Segment { rows, starts }, bytes)
+    }
+}
+
+/// Takes the key of every nth row, and doubles n whenever it has too many.
+struct Sampler {
+    keys: SortKeys,
+    samples: Vec<Vec<u8>>,
+    stride: usize,
+    /// Counted from the start of the next batch.
+    next_row: usize,
+}
+
+impl Sampler {
+    fn add(&mut self, batch: &RecordBatch) -> Result<()> {
+        while self.samples.len() + batch.num_rows() / self.stride > 2 * SAMPLES_MIN {
+            self.samples = std::mem::take(&mut self.samples).into_iter().step_by(2).collect();
+            self.stride *= 2;
+        }
+        let picks = UInt32Array::from_iter_values(
+            (self.next_row..batch.num_rows()).step_by(self.stride).map(|row| row as u32),
+        );
+        self.next_row = self.next_row + picks.len() * self.stride - batch.num_rows();
+        self.samples.extend(
+            self.keys.of(&take_record_batch(batch, &picks)?)?.iter().map(|key| key.data().to_vec()),
+        );
+        Ok(())
+    }
+}

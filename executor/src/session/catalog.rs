@@ -1,0 +1,188 @@
+//! One statement's view of the warehouse: what the planner asks about, and what the job then scans.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Schema};
+use howdah_planner::pipeline::Scan;
+use howdah_planner::{
+    Catalog, ColumnStatistics, FileFormat, PlanError, Relation, RelationKind, SourceId, Table,
+    TableName, View,
+};
+use howdah_storage::files::{FileTable, Format};
+use howdah_storage::{self as storage, Snapshot, Warehouse};
+use parking_lot::Mutex;
+
+use super::system::{self, SystemTable};
+use crate::error::Result;
+use crate::splits::{self, Piece};
+
+enum Source {
+    Stored(storage::Table),
+    Files(FileTable),
+    System(SystemTable),
+}
+
+pub(super) struct StatementCatalog<'a> {
+    warehouse: &'a Warehouse,
+    pub snapshot: Snapshot,
+    sources: Mutex<Vec<Arc<Source>>>,
+    /// What has been looked up, so that a table or a set of files named twice is the same both times.
+    known: Mutex<HashMap<Lookup, Table>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Lookup {
+    Name(TableName),
+    Files(Vec<String>, Option<FileFormat>, Vec<(String, String)>),
+}
+
+pub(super) fn stored_name(name: &TableName) -> storage::TableName {
+    storage::TableName { database: name.database.clone(), name: name.name.clone() }
+}
+
+impl<'a> StatementCatalog<'a> {
+    pub fn new(warehouse: &'a Warehouse) -> Result<Self> {
+        let snapshot = warehouse.namenode().snapshot()?;
+        Ok(StatementCatalog {
+            warehouse,
+            snapshot,
+            sources: Mutex::default(),
+            known: Mutex::default(),
+        })
+    }
+
+    /// The stored table behind `source`, if that is what it is.
+    pub fn stored(&self, source: SourceId) -> Option<storage::Table> {
+        match &*self.sources.lock()[source.0] {
+            Source::Stored(table) => Some(table.clone()),
+            Source::Files(_) | Source::System(_) => None,
+        }
+    }
+
+    /// All that `scan` must read, in row order.
+    pub fn pieces(&self, scan: &Scan, slots: usize) -> Result<Vec<Piece>> {
+        let source = self.sources.lock()[scan.source.0].clone();
+        match &*source {
+            Source::Stored(table) => {
+                Ok(splits::of_blocks(scan, table, &self.snapshot.blocks(table)?))
+            }
+            Source::Files(files) => Ok(splits::of_files(scan, files)),
+            Source::System(table) => {
+                splits::of_rows(scan, &table.rows(self.warehouse, &self.snapshot, slots)?)
+            }
+        }
+    }
+
+    fn add(&self, lookup: Lookup, label: String, source: Source) -> Table {
+        let (schema, rows, statistics) = match &source {
+            Source::Stored(table) => {
+                let fields = table
+                    .columns
+                    .iter()
+                    .map(|c| Field::new(&c.name, c.data_type.clone(), c.nullable));
+                let statistics = table.statistics.iter().map(|column| ColumnStatistics {
+                    distinct: Some(column.distinct),
+                    nulls: Some(column.nulls),
+                    range: column.range,
+                    width_bytes: Some(column.width_bytes),
+                });
+                (
+                    Arc::new(Schema::new(fields.collect::<Vec<_>>())),
+                    table.rows,
+                    statistics.collect(),
+                )
+            }
+            Source::Files(files) => {
+                let statistics = files
+                    .ranges()
+                    .into_iter()
+                    .map(|range| ColumnStatistics { range, ..Default::default() });
+                (files.schema(), files.rows(), statistics.collect())
+            }
+            Source::System(table) => {
+                let schema = table.schema();
+                (
+                    schema.clone(),
+                    system::ROWS_GUESS,
+                    vec![ColumnStatistics::default(); schema.fields().len()],
+                )
+            }
+        };
+        let mut sources = self.sources.lock();
+        let table = Table { source: SourceId(sources.len()), label, schema, rows, statistics };
+        sources.push(Arc::new(source));
+        self.known.lock().insert(lookup, table.clone());
+        table
+    }
+}
+
+impl Catalog for StatementCatalog<'_> {
+    fn databases(&self) -> Result<Vec<String>, PlanError> {
+        let mut databases = self.snapshot.databases().map_err(PlanError::new)?;
+        databases.push(system::DATABASE.to_owned());
+        databases.sort();
+        Ok(databases)
+    }
+
+    fn relations(&self, database: &str) -> Result<Vec<(String, RelationKind)>, PlanError> {
+        if database == system::DATABASE {
+            return Ok(SystemTable::ALL
+                .iter()
+                .map(|(name, _)| ((*name).to_owned(), RelationKind::Table))
+                .collect());
+        }
+        let kind = |kind| match kind {
+            storage::RelationKind::Table => RelationKind::Table,
+            storage::RelationKind::View => RelationKind::View,
+        };
+        let relations = self.snapshot.relations(database).map_err(PlanError::new)?;
+        Ok(relations.into_iter().map(|(name, stored)| (name, kind(stored))).collect())
+    }
+
+    fn relation(&self, name: &TableName) -> Result<Option<Relation>, PlanError> {
+        let lookup = Lookup::Name(name.clone());
+        if let Some(table) = self.known.lock().get(&lookup) {
+            return Ok(Some(Relation::Table(table.clone())));
+        }
+        let source = if name.database == system::DATABASE {
+            SystemTable::ALL
+                .iter()
+                .find(|(known, _)| *known == name.name)
+                .map(|(_, table)| Source::System(*table))
+        } else {
+            match self.snapshot.relation(&stored_name(name)).map_err(PlanError::new)? {
+                Some(storage::Relation::View(storage::View { sql, database, columns })) => {
+                    return Ok(Some(Relation::View(View { sql, database, columns })));
+                }
+                Some(storage::Relation::Table(table)) => Some(Source::Stored(table)),
+                None => None,
+            }
+        };
+        let label = if name.database == storage::DEFAULT_DATABASE {
+            name.name.clone()
+        } else {
+            name.to_string()
+        };
+        Ok(source.map(|source| Relation::Table(self.add(lookup, label, source))))
+    }
+
+    fn files(
+        &self,
+        patterns: &[String],
+        format: Option<FileFormat>,
+        options: &[(String, String)],
+    ) -> Result<Table, PlanError> {
+        let lookup = Lookup::Files(patterns.to_vec(), format, options.to_vec());
+        if let Some(table) = self.known.lock().get(&lookup) {
+            return Ok(table.clone());
+        }
+        let format = format.map(|format| match format {
+            FileFormat::Parquet => Format::Parquet,
+            FileFormat::Csv => Format::Csv,
+            FileFormat::Json => Format::Json,
+        });
+        let files = FileTable::open(patterns, format, options).map_err(PlanError::new)?;
+        Ok(self.add(lookup, format!("'{}'", patterns.join("', '")), Source::Files(files)))
+    }
+}

@@ -1,0 +1,225 @@
+//! Carries out a planned command that reads or changes the warehouse.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use howdah_planner::pipeline::{Pipeline, Source};
+use howdah_planner::{Command, OnExists, PlanError, Query, RelationKind, Write, WriteTarget};
+use howdah_storage::{self as storage, Change, Column, ColumnId, Written, check_storable};
+
+use super::catalog::{StatementCatalog, stored_name};
+use super::{explain, send, system};
+use crate::client::{Cancel, Client, Outcome, Progress, ResultKind};
+use crate::driver::{Driver, Sizing, aim_of};
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::job::{Job, Listener, Trace};
+use crate::settings::Settings;
+use crate::splits;
+use crate::task::WriteSpec;
+
+pub(super) struct Run<'a> {
+    pub engine: &'a Engine,
+    pub settings: &'a Settings,
+    pub catalog: &'a StatementCatalog<'a>,
+    pub client: &'a mut dyn Client,
+    pub cancel: &'a Cancel,
+    pub trace: Trace,
+    /// Whether the job broadcast a side that it could have shuffled, and the client has seen no rows.
+    pub can_rerun: bool,
+}
+
+/// Passes a job's rows to the client, or for `EXPLAIN ANALYZE` only counts them.
+struct Relay<'a> {
+    client: &'a mut dyn Client,
+    discards: bool,
+    rows: u64,
+}
+
+impl Listener for Relay<'_> {
+    fn rows(&mut self, batch: &RecordBatch) -> ControlFlow<()> {
+        if self.discards || batch.num_rows() == 0 {
+            return ControlFlow::Continue(());
+        }
+        if self.rows == 0 {
+            self.client.begin(batch.schema_ref(), ResultKind::Table);
+        }
+        self.rows += batch.num_rows() as u64;
+        self.client.rows(batch)
+    }
+
+    fn progress(&mut self, progress: &Progress) {
+        self.client.progress(progress);
+    }
+}
+
+fn stored_policy(on_exists: OnExists) -> storage::OnExists {
+    match on_exists {
+        OnExists::Fail => storage::OnExists::Fail,
+        OnExists::Keep => storage::OnExists::Keep,
+        OnExists::Replace => storage::OnExists::Replace,
+    }
+}
+
+fn check_changeable(database: &str) -> Result<()> {
+    match database == system::DATABASE {
+        true => {
+            Err(PlanError::new(format!("database {database} is built in, and cannot be changed"))
+                .into())
+        }
+        false => Ok(()),
+    }
+}
+
+impl Run<'_> {
+    pub fn command(&mut self, command: Command) -> Result<Outcome> {
+        let namenode = self.engine.warehouse.namenode();
+        match command {
+            Command::Query(query) => return self.query(&query, false),
+            Command::Write(write) => return self.write(&write),
+            Command::Explain { analyze, command } => return self.explain(&command, analyze),
+            Command::CreateDatabase { name, if_not_exists } => {
+                check_changeable(&name)?;
+                namenode.create_database(&name, if_not_exists)?;
+            }
+            Command::DropDatabase { name, if_exists, cascade } => {
+                check_changeable(&name)?;
+                namenode.drop_database(&name, if_exists, cascade)?;
+            }
+            Command::CreateView { name, view, on_exists } => {
+                check_changeable(&name.database)?;
+                let view =
+                    storage::View { sql: view.sql, database: view.database, columns: view.columns };
+                namenode.create_view(&stored_name(&name), &view, stored_policy(on_exists))?;
+            }
+            Command::Drop { kind, names, if_exists } => {
+                let kind = match kind {
+                    RelationKind::Table => storage::RelationKind::Table,
+                    RelationKind::View => storage::RelationKind::View,
+                };
+                names.iter().try_for_each(|name| check_changeable(&name.database))?;
+                for name in names {
+                    namenode.drop_relation(&stored_name(&name), kind, if_exists)?;
+                }
+            }
+            other => return Err(Error::internal(format!("{other:?} is for the session itself"))),
+        }
+        Ok(Outcome::Done)
+    }
+
+    fn explain(&mut self, command: &Command, analyze: bool) -> Result<Outcome> {
+        let pipeline = match command {
+            Command::Query(query) => {
+                analyze.then(|| self.query(query, true)).transpose()?;
+                &query.pipeline
+            }
+            Command::Write(write @ Write { pipeline: Some(pipeline), .. }) => {
+                analyze.then(|| self.write(write)).transpose()?;
+                pipeline
+            }
+            _ => return Err(Error::internal("only a job can be explained")),
+        };
+        let lines =
+            explain::lines(pipeline, self.settings.reducers(), analyze.then_some(&self.trace));
+        Ok(send(
+            self.client,
+            &RecordBatch::try_from_iter([("plan", super::strings(lines))])?,
+            ResultKind::Text,
+        ))
+    }
+
+    fn query(&mut self, query: &Query, discards: bool) -> Result<Outcome> {
+        let (rows, _) = self.job(&query.pipeline, query.schema.clone(), None, discards)?;
+        if rows == 0 && !discards {
+            self.client.begin(&query.schema, ResultKind::Table);
+        }
+        Ok(Outcome::Returned(rows))
+    }
+
+    fn write(&mut self, write: &Write) -> Result<Outcome> {
+        check_changeable(&write.table.database)?;
+        let (catalog, mut rows) = (self.catalog, 0);
+        let mut fill = |columns: &[Column]| {
+            let data = write
+                .pipeline
+                .as_ref()
+                .map_or(Ok(Vec::new()), |pipeline| self.blocks(pipeline, columns))?;
+            rows = data.iter().map(Written::rows).sum();
+            Ok::<_, Error>(data)
+        };
+        let change = match write.target {
+            WriteTarget::Create { ref schema, on_exists } => {
+                let column = |(field, id): (&arrow::datatypes::FieldRef, u32)| Column {
+                    id: ColumnId(id),
+                    name: field.name().clone(),
+                    data_type: field.data_type().clone(),
+                    nullable: field.is_nullable(),
+                };
+                let columns: Vec<Column> = schema.fields().iter().zip(1..).map(column).collect();
+                columns.iter().try_for_each(check_storable)?;
+                let (name, data) = (stored_name(&write.table), fill(&columns)?);
+                Change::Create { name, columns, on_exists: stored_policy(on_exists), data }
+            }
+            WriteTarget::Insert { source, overwrite, reads_target: read_target } => {
+                let target = catalog
+                    .stored(source)
+                    .ok_or_else(|| Error::internal("the target is not a stored table"))?;
+                let (table, data) = (target.id, fill(&target.columns)?);
+                if overwrite {
+                    Change::Overwrite { table, data, read_target }
+                } else {
+                    Change::Append { table, data, read_target }
+                }
+            }
+        };
+        self.cancel.check()?;
+        self.engine.warehouse.namenode().commit(&catalog.snapshot, change)?;
+        Ok(if write.pipeline.is_some() { Outcome::Written(rows) } else { Outcome::Done })
+    }
+
+    fn blocks(&mut self, pipeline: &Pipeline, columns: &[Column]) -> Result<Vec<Written>> {
+        let (write, block_size_bytes) =
+            (self.catalog.snapshot.write_id(), self.settings.block_size_bytes());
+        let spec = WriteSpec { write, columns: columns.to_vec(), block_size_bytes };
+        Ok(self.job(pipeline, Arc::new(Schema::empty()), Some(spec), true)?.1)
+    }
+
+    /// Returns how many rows the client got, and the blocks that were written.
+    fn job(
+        &mut self,
+        pipeline: &Pipeline,
+        schema: SchemaRef,
+        write: Option<WriteSpec>,
+        discards: bool,
+    ) -> Result<(u64, Vec<Written>)> {
+        let (key, pool) = self.engine.start_job(self.settings)?;
+        let sizing = Sizing {
+            slots: pool.slots,
+            reducers: self.settings.reducers(),
+            memory_limit_bytes: self.settings.memory_limit_bytes(),
+            block_size_bytes: self.settings.block_size_bytes(),
+        };
+        let mut scans = HashMap::new();
+        for stage in &pipeline.stages {
+            if let Source::Scan(scan) = &stage.source {
+                let (pieces, aim) =
+                    (self.catalog.pieces(scan, sizing.slots)?, aim_of(pipeline, stage));
+                scans.insert(
+                    stage.id,
+                    splits::into_tasks(pieces, aim, sizing.slots, self.settings.task_input_bytes()),
+                );
+            }
+        }
+        let mut driver = Driver::new(key, Arc::new(pipeline.clone()), scans, write, sizing);
+        let mut relay = Relay { client: self.client, discards, rows: 0 };
+        let job = Job { key, pipeline, schema, workers: &*pool, cancel: self.cancel };
+        let result = job.run(&mut driver, &mut relay, &mut self.trace);
+        let mut joins = pipeline.stages.iter().flat_map(|stage| stage.joins());
+        self.can_rerun =
+            relay.rows == 0 && joins.any(|join| join.broadcast && !join.keys.is_empty());
+        result.map(|()| (relay.rows, driver.take_written()))
+    }
+}

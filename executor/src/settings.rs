@@ -1,0 +1,182 @@
+//! The settings of a session: their names, defaults and limits.
+
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use bytesize::ByteSize;
+use howdah_planner::PlanError;
+
+use crate::error::Result;
+
+const THREADS: RangeInclusive<u64> = 1..=1024;
+const REDUCERS: RangeInclusive<u64> = 0..=10_000;
+const REPLICATION: RangeInclusive<u64> = 1..=16;
+const MEMORY_BYTES: RangeInclusive<u64> = 1_000_000..=u64::MAX;
+const BLOCK_BYTES: RangeInclusive<u64> = 4_000..=1 << 30;
+const ANY_BYTES: RangeInclusive<u64> = 0..=u64::MAX;
+
+const BROADCAST_BYTES_MAX: u64 = 256_000_000;
+
+/// Each name, with its meaning.
+pub(crate) const NAMES: [(&str, &str); 11] = [
+    ("auto_compact", "Whether small blocks may be merged"),
+    ("block_size", "The largest new block"),
+    (
+        "broadcast_limit",
+        "The largest side of a map-side join; 0 shuffles wherever that is possible",
+    ),
+    ("cache_size", "The most that decoded columns may keep between queries"),
+    ("default_fs", "Where bare paths point"),
+    ("dialect", "Whose meanings SQL has"),
+    ("memory_limit", "Memory for operators and shuffle together, in this process"),
+    ("reducers", "Reduce tasks for each shuffle; 0 picks them by size"),
+    ("replication", "Replicas wanted of each new block, as far as there are datanodes"),
+    (
+        "task_input_size",
+        "Small blocks share a map task up to this size; 0 gives each block one task",
+    ),
+    ("threads", "Task slots"),
+];
+
+/// Each is absent until it is set.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    auto_compact: Option<bool>,
+    block_size: Option<u64>,
+    broadcast_limit: Option<u64>,
+    cache_size: Option<u64>,
+    default_fs: Option<&'static str>,
+    dialect: Option<&'static str>,
+    memory_limit: Option<u64>,
+    reducers: Option<u64>,
+    replication: Option<u64>,
+    task_input_size: Option<u64>,
+    threads: Option<u64>,
+}
+
+/// Of the machine, or of the process's control group if that allows less.
+static USABLE_MEMORY_BYTES: LazyLock<u64> = LazyLock::new(|| {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+});
+
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+
+impl Settings {
+    pub fn threads(&self) -> usize {
+        self.threads.map_or(*CORES, |threads| threads as usize)
+    }
+
+    pub fn memory_limit_bytes(&self) -> u64 {
+        self.memory_limit.unwrap_or_else(|| *USABLE_MEMORY_BYTES / 10 * 6)
+    }
+
+    pub fn reducers(&self) -> Option<usize> {
+        self.reducers.filter(|reducers| *reducers > 0).map(|reducers| reducers as usize)
+    }
+
+    pub fn broadcast_limit_bytes(&self) -> u64 {
+        self.broadcast_limit
+            .unwrap_or_else(|| (self.memory_limit_bytes() / 16).min(BROADCAST_BYTES_MAX))
+    }
+
+    pub fn block_size_bytes(&self) -> u64 {
+        self.block_size.unwrap_or(64_000_000)
+    }
+
+    pub fn task_input_bytes(&self) -> u64 {
+        self.task_input_size.unwrap_or_else(|| self.block_size_bytes())
+    }
+
+    /// Without a value, goes back to the default.
+    pub fn set(&mut self, name: &str, value: Option<&str>) -> Result<()> {
+        let name = canonical(name)?;
+        let value = Value { name, text: value.map(str::trim) };
+        match name {
+            "auto_compact" => {
+                self.auto_compact = value.one_of(&["true", "false"])?.map(|word| word == "true")
+            }
+            "block_size" => self.block_size = value.size(BLOCK_BYTES)?,
+            "broadcast_limit" => self.broadcast_limit = value.size(ANY_BYTES)?,
+            "cache_size" => self.cache_size = value.size(ANY_BYTES)?,
+            "default_fs" => self.default_fs = value.one_of(&["file://"])?,
+            "dialect" => self.dialect = value.one_of(&["auto", "standard"])?,
+            "memory_limit" => self.memory_limit = value.size(MEMORY_BYTES)?,
+            // Hive's scripts ask for the default with -1.
+            "reducers" if value.text == Some("-1") => self.reducers = None,
+            "reducers" => self.reducers = value.count(REDUCERS)?,
+            "replication" => self.replication = value.count(REPLICATION)?,
+            "task_input_size" => self.task_input_size = value.size(ANY_BYTES)?,
+            "threads" => self.threads = value.count(THREADS)?,
+            _ => unreachable!("every name is handled"),
+        }
+        Ok(())
+    }
+
+    /// The value in effect.
+    pub fn get(&self, name: &str) -> Result<String> {
+        let size = |bytes: u64| ByteSize(bytes).display().si().to_string();
+        Ok(match canonical(name)? {
+            "auto_compact" => self.auto_compact.unwrap_or(true).to_string(),
+            "block_size" => size(self.block_size_bytes()),
+            "broadcast_limit" => size(self.broadcast_limit_bytes()),
+            "cache_size" => size(self.cache_size.unwrap_or_else(|| self.memory_limit_bytes())),
+            "default_fs" => self.default_fs.unwrap_or("file://").to_owned(),
+            "dialect" => self.dialect.unwrap_or("auto").to_owned(),
+            "memory_limit" => size(self.memory_limit_bytes()),
+            "reducers" => self.reducers.unwrap_or(0).to_string(),
+            "replication" => self.replication.unwrap_or(3).to_string(),
+            "task_input_size" => size(self.task_input_bytes()),
+            "threads" => self.threads().to_string(),
+            _ => unreachable!("every name is handled"),
+        })
+    }
+}
+
+pub(crate) fn canonical(name: &str) -> Result<&'static str> {
+    let name = name.trim().to_lowercase();
+    if matches!(name.as_str(), "mapreduce.job.reduces" | "mapred.reduce.tasks") {
+        return Ok("reducers");
+    }
+    let names = NAMES.map(|(name, _)| name);
+    let unknown =
+        || PlanError::new(format!("there is no setting {name}")).suggest(&name, names).into();
+    names.into_iter().find(|known| *known == name).ok_or_else(unknown)
+}
+
+struct Value<'a> {
+    name: &'a str,
+    text: Option<&'a str>,
+}
+
+impl Value<'_> {
+    fn parse<T>(&self, expected: String, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
+        let refusal =
+            |text| PlanError::new(format!("{} takes {expected}, not '{text}'", self.name)).into();
+        self.text.map(|text| parse(text).ok_or_else(|| refusal(text))).transpose()
+    }
+
+    fn one_of(&self, words: &[&'static str]) -> Result<Option<&'static str>> {
+        self.parse(words.join(" or "), |text| {
+            words.iter().copied().find(|word| word.eq_ignore_ascii_case(text))
+        })
+    }
+
+    fn count(&self, allowed: RangeInclusive<u64>) -> Result<Option<u64>> {
+        let expected = format!("a number from {} to {}", allowed.start(), allowed.end());
+        self.parse(expected, |text| text.parse().ok().filter(|count| allowed.contains(count)))
+    }
+
+    fn size(&self, allowed: RangeInclusive<u64>) -> Result<Option<u64>> {
+        let (least, most) = (ByteSize(*allowed.start()).display().si(), ByteSize(*allowed.end()));
+        let expected = match *allowed.end() {
+            u64::MAX => format!("a size such as 512MB, of at least {least}"),
+            _ => format!("a size from {least} to {most}"),
+        };
+        self.parse(expected, |text| {
+            Some(text.parse::<ByteSize>().ok()?.0).filter(|bytes| allowed.contains(bytes))
+        })
+    }
+}

@@ -1,0 +1,144 @@
+//! What a driver and a node say to each other: a task, and its one report.
+//!
+//! Both are plain data. A task names its blocks and shuffle inputs by id, and whichever node runs it
+//! finds them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use howdah_planner::pipeline::{Input, Stage, StageId};
+use howdah_storage::files::{FileRef, TextSplit};
+use howdah_storage::{BlockRef, Column, ColumnId, WriteId, Written};
+use serde::{Deserialize, Serialize};
+
+/// Tells apart the jobs that one driver process runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct JobKey(pub u64);
+
+/// One run of one task, unique in its job. It also names that run's output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct AttemptId(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Task {
+    pub job: JobKey,
+    pub attempt: AttemptId,
+    pub plan: Arc<StagePlan>,
+    pub work: Work,
+}
+
+/// A stage, with what was settled only when it started.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StagePlan {
+    pub stage: Arc<Stage>,
+    pub inputs: BTreeMap<StageId, StageOutput>,
+    /// P: how many buckets a hash or range sink makes.
+    pub buckets: u32,
+    /// For a range sink, the first key of each bucket after the first, in Arrow's row format.
+    pub bounds: Vec<Vec<u8>>,
+    pub write: Option<Arc<WriteSpec>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StageOutput {
+    /// The accepted attempt of each task, in task order.
+    pub attempts: Vec<AttemptId>,
+    pub rows: u64,
+}
+
+impl StagePlan {
+    pub fn attempts(&self, input: &Input) -> Vec<AttemptId> {
+        input.stages.iter().flat_map(|stage| &self.inputs[stage].attempts).copied().collect()
+    }
+
+    pub fn rows(&self, input: &Input) -> u64 {
+        input.stages.iter().map(|stage| self.inputs[stage].rows).sum()
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WriteSpec {
+    pub write: WriteId,
+    pub columns: Vec<Column>,
+    pub block_size_bytes: u64,
+}
+
+/// One task's share of its stage's source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Work {
+    Everything,
+    Splits(Vec<Split>),
+    /// These positions of a series.
+    Series(Range<u64>),
+    /// The output of these tasks of the source, counted across its stages.
+    Outputs(Range<usize>),
+    Buckets(Range<u32>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Split {
+    /// Some or all rows of one row group.
+    Parquet { file: ParquetFile, row_group: usize, rows: Range<usize> },
+    /// With the names that the scan's columns have in the file.
+    Text(TextSplit, Arc<[String]>),
+    /// The rows of a system table, as an Arrow IPC stream.
+    Rows(Vec<u8>),
+}
+
+/// Each comes with what finds the scan's columns in it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum ParquetFile {
+    Block(BlockRef, Arc<[ColumnId]>),
+    Outside(FileRef, Arc<[String]>),
+}
+
+impl Work {
+    pub fn reads_blocks(&self) -> bool {
+        let is_block =
+            |split: &Split| matches!(split, Split::Parquet { file: ParquetFile::Block(..), .. });
+        matches!(self, Work::Splits(splits) if splits.iter().any(is_block))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub figures: Figures,
+    /// The size of each bucket of the output.
+    pub bucket_bytes: Vec<u64>,
+    /// Sort keys from evenly spread rows, in Arrow's row format.
+    pub samples: Vec<Vec<u8>>,
+    pub written: Option<Written>,
+}
+
+/// What a task did. Those of a stage's tasks add up to the stage's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Figures {
+    /// Before a scan's filters, and with a reduce-side join's other side.
+    pub input_rows: u64,
+    /// From files and blocks.
+    pub input_bytes: u64,
+    /// What came out of the source, then of each step.
+    pub rows: Vec<u64>,
+    pub output_bytes: u64,
+    pub spill_bytes: u64,
+}
+
+impl Figures {
+    pub fn output_rows(&self) -> u64 {
+        self.rows.last().copied().unwrap_or(0)
+    }
+
+    pub fn add(&mut self, other: &Figures) {
+        self.input_rows += other.input_rows;
+        self.input_bytes += other.input_bytes;
+        self.output_bytes += other.output_bytes;
+        self.spill_bytes += other.spill_bytes;
+        add_each(&mut self.rows, &other.rows);
+    }
+}
+
+pub(crate) fn add_each(totals: &mut Vec<u64>, more: &[u64]) {
+    totals.resize(totals.len().max(more.len()), 0);
+    totals.iter_mut().zip(more).for_each(|(total, more)| *total += more);
+}

@@ -1,0 +1,407 @@
+//! Binds one expression: resolves its names and subqueries, then has DataFusion translate the rest.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+
+use arrow::datatypes::DataType;
+use datafusion::logical_expr::Expr;
+use datafusion::sql::planner::{NullOrdering, ParserOptions, PlannerContext, SqlToRel};
+use sqlparser::ast::{
+    self, AccessExpr, BinaryOperator, Ident, Spanned, Value, VisitMut, VisitorMut,
+};
+
+use super::scope::{Scope, same_name, unknown_column};
+use super::subquery::Subquery;
+use super::{Binder, typing, window};
+use crate::error::{PlanError, Result, refuse};
+use crate::functions::{self, LIBRARY, Library};
+use crate::var::{Var, VarSet, substitute, vars_in};
+
+/// Marks an identifier as already resolved. No identifier in a statement can be quoted so.
+const RESOLVED: char = '[';
+
+/// An expression of the select list, under its name.
+#[derive(Clone, Debug)]
+pub(super) struct Item {
+    pub name: String,
+    pub expr: Expr,
+}
+
+/// What an expression may refer to, which depends on its clause.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub scope: &'a Scope,
+    pub clause: &'static str,
+    /// Reachable by names that no column has.
+    pub items: &'a [Item],
+    /// In `HAVING`, outside aggregates, an item also wins over a column that is not one of these.
+    pub group_keys: Option<&'a [Expr]>,
+    pub windows: &'a [ast::NamedWindowDefinition],
+    pub allows_aggregates: bool,
+    pub allows_windows: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn plain(scope: &'a Scope, clause: &'static str) -> Self {
+        Context {
+            scope,
+            clause,
+            items: &[],
+            group_keys: None,
+            windows: &[],
+            allows_aggregates: false,
+            allows_windows: false,
+        }
+    }
+
+    pub fn check(&self, expr: &Expr) -> Result<()> {
+        let misplaced = match () {
+            _ if !self.allows_aggregates && super::grouping::has_aggregate(expr) => "an aggregate",
+            _ if !self.allows_windows && window::has_window(expr) => "a window function",
+            _ => return Ok(()),
+        };
+        Err(PlanError::new(format!("{misplaced} cannot stand in {}", self.clause)))
+    }
+}
+
+pub(crate) fn translator() -> SqlToRel<'static, Library> {
+    let options = ParserOptions::new()
+        .with_parse_float_as_decimal(true)
+        .with_default_null_ordering(NullOrdering::NullsLast);
+    SqlToRel::new_with_options(&LIBRARY, options)
+}
+
+impl Binder<'_> {
+    /// The result may hold aggregate and window calls, and variables that stand in for subqueries.
+    pub(super) fn expr(&mut self, syntax: &ast::Expr, context: Context) -> Result<Expr> {
+        self.translate(syntax.clone(), context).map_err(|error| error.at(syntax.span()))
+    }
+
+    /// Binds an expression that decides whether a row stays.
+    pub(super) fn condition(&mut self, syntax: &ast::Expr, context: Context) -> Result<Expr> {
+        let expr = self.expr(syntax, context)?;
+        typing::cast(expr, &DataType::Boolean, &self.plan.vars)
+            .map_err(|error| error.at(syntax.span()))
+    }
+
+    fn translate(&mut self, mut syntax: ast::Expr, context: Context) -> Result<Expr> {
+        let mut resolver = Resolver {
+            binder: self,
+            context,
+            used: VarSet::new(),
+            items: HashMap::new(),
+            aggregate_depth: 0,
+        };
+        if let ControlFlow::Break(error) = syntax.visit(&mut resolver) {
+            return Err(error);
+        }
+        let Resolver { used, items, .. } = resolver;
+        let schema = self.plan.vars.df_schema(&used);
+        let untyped = translator().sql_to_expr(syntax, &schema, &mut PlannerContext::new())?;
+        let expr = substitute(typing::assign_types(untyped, &schema, &self.plan.vars)?, &items);
+        context.check(&expr)?;
+        Ok(expr)
+    }
+}
+
+/// Replaces every name and subquery in a syntax tree by the name of a variable.
+struct Resolver<'r, 'b> {
+    binder: &'r mut Binder<'b>,
+    context: Context<'r>,
+    used: VarSet,
+    /// The select items that were named, by the variable that stands in for each.
+    items: HashMap<Var, Expr>,
+    aggregate_depth: usize,
+}
+
+impl VisitorMut for Resolver<'_, '_> {
+    type Break = PlanError;
+
+    fn pre_visit_expr(&mut self, expr: &mut ast::Expr) -> ControlFlow<PlanError> {
+        match self.resolve(expr) {
+            Ok(replacement) => {
+                if let Some(replacement) = replacement {
+                    *expr = replacement;
+                }
+                self.aggregate_depth += usize::from(is_aggregate_call(expr));
+                ControlFlow::Continue(())
+            }
+            Err(error) => ControlFlow::Break(error.at(expr.span())),
+        }
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut ast::Expr) -> ControlFlow<PlanError> {
+        self.aggregate_depth -= usize::from(is_aggregate_call(expr));
+        ControlFlow::Continue(())
+    }
+}
+
+fn is_aggregate_call(expr: &ast::Expr) -> bool {
+    matches!(expr, ast::Expr::Function(call)
+        if call.over.is_none() && LIBRARY.is_aggregate(&call.name.to_string().to_lowercase()))
+}
+
+fn binary(left: ast::Expr, op: BinaryOperator, right: ast::Expr) -> ast::Expr {
+    ast::Expr::BinaryOp { left: Box::new(left), op, right: Box::new(right) }
+}
+
+fn not_if(negated: bool, expr: ast::Expr) -> ast::Expr {
+    match negated {
+        true => ast::Expr::UnaryOp { op: ast::UnaryOperator::Not, expr: Box::new(expr) },
+        false => expr,
+    }
+}
+
+fn field_access(name: &Ident) -> AccessExpr {
+    AccessExpr::Dot(ast::Expr::value(Value::SingleQuotedString(name.value.clone())))
+}
+
+/// Two rows are equal if their fields are, under three-valued logic.
+fn rows_equal(left: &[ast::Expr], right: &[ast::Expr]) -> Result<ast::Expr> {
+    if left.len() != right.len() {
+        return Err(PlanError::new(format!(
+            "cannot compare {} values with {}",
+            left.len(),
+            right.len()
+        )));
+    }
+    let pairs =
+        left.iter().zip(right).map(|(a, b)| binary(a.clone(), BinaryOperator::Eq, b.clone()));
+    let all = pairs.reduce(|a, b| binary(a, BinaryOperator::And, b));
+    all.ok_or_else(|| PlanError::new("cannot compare empty rows"))
+}
+
+fn fields(expr: &ast::Expr) -> &[ast::Expr] {
+    match expr {
+        ast::Expr::Tuple(fields) => fields,
+        single => std::slice::from_ref(single),
+    }
+}
+
+impl Resolver<'_, '_> {
+    fn resolve(&mut self, expr: &mut ast::Expr) -> Result<Option<ast::Expr>> {
+        use ast::Expr as Sql;
+        Ok(Some(match expr {
+            Sql::Identifier(name) if name.quote_style == Some(RESOLVED) => return Ok(None),
+            Sql::Identifier(name) => self.column(std::slice::from_ref(name), Vec::new())?,
+            Sql::CompoundIdentifier(parts) => self.column(parts, Vec::new())?,
+            Sql::CompoundFieldAccess { root, access_chain } => {
+                return self.access(root, access_chain);
+            }
+            Sql::Function(call) => return self.function(call),
+            Sql::Subquery(query) => {
+                let (var, _) = self.subquery(query, Subquery::scalar)?;
+                self.reference(var)
+            }
+            Sql::Exists { subquery, negated } => {
+                let (marker, _) = self.subquery(subquery, Subquery::exists)?;
+                not_if(*negated, self.reference(marker))
+            }
+            Sql::InSubquery { expr, subquery, negated } => {
+                not_if(*negated, self.any(expr, &BinaryOperator::Eq, subquery, false)?)
+            }
+            Sql::AnyOp { left, compare_op, right, is_some: _ }
+                if let Sql::Subquery(query) = &**right =>
+            {
+                self.any(left, compare_op, query, false)?
+            }
+            Sql::AllOp { left, compare_op, right } if let Sql::Subquery(query) = &**right => {
+                not_if(true, self.any(left, compare_op, query, true)?)
+            }
+            Sql::InList { expr, list, negated } if matches!(**expr, Sql::Tuple(_)) => {
+                let tests: Result<Vec<_>> =
+                    list.iter().map(|row| rows_equal(fields(expr), fields(row))).collect();
+                let any = itertools::Itertools::tree_reduce(tests?.into_iter(), |a, b| {
+                    binary(a, BinaryOperator::Or, b)
+                });
+                not_if(*negated, any.unwrap_or(Sql::value(Value::Boolean(false))))
+            }
+            Sql::BinaryOp {
+                left,
+                op: op @ (BinaryOperator::Eq | BinaryOperator::NotEq),
+                right,
+            } if matches!((&**left, &**right), (Sql::Tuple(_), Sql::Tuple(_))) => {
+                not_if(*op == BinaryOperator::NotEq, rows_equal(fields(left), fields(right))?)
+            }
+            Sql::BinaryOp { op: BinaryOperator::BitwiseXor, .. } => {
+                return Err(PlanError::unsupported("the operator ^").with_hint("write power(a, b)"));
+            }
+            Sql::Value(literal) => match &literal.value {
+                Value::Number(digits, _) if digits.contains(['e', 'E']) => Sql::Cast {
+                    kind: ast::CastKind::Cast,
+                    expr: Box::new(Sql::value(Value::SingleQuotedString(digits.clone()))),
+                    data_type: ast::DataType::DoublePrecision,
+                    array: false,
+                    format: None,
+                },
+                Value::Placeholder(name) => {
+                    return Err(PlanError::unsupported(format!("the parameter {name}")));
+                }
+                _ => return Ok(None),
+            },
+            Sql::Lambda(_) => return Err(PlanError::unsupported("a lambda")),
+            Sql::Collate { .. } => return Err(PlanError::unsupported("COLLATE")),
+            Sql::GroupingSets(_) | Sql::Cube(_) | Sql::Rollup(_) => {
+                return Err(PlanError::new(format!("{expr} can stand only in GROUP BY")));
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn reference(&mut self, var: Var) -> ast::Expr {
+        self.used.insert(var);
+        ast::Expr::Identifier(Ident::with_quote(RESOLVED, self.binder.plan.vars.name(var)))
+    }
+
+    /// A dotted name, followed by subscripts and fields.
+    fn column(&mut self, parts: &[Ident], accesses: Vec<AccessExpr>) -> Result<ast::Expr> {
+        let (var, fields) = self.find(parts)?;
+        self.binder.mentions.insert(var, parts[0].span);
+        let root = self.reference(var);
+        let access_chain: Vec<AccessExpr> =
+            fields.iter().map(field_access).chain(accesses).collect();
+        Ok(match access_chain.is_empty() {
+            true => root,
+            false => ast::Expr::CompoundFieldAccess { root: Box::new(root), access_chain },
+        })
+    }
+
+    fn find<'p>(&mut self, parts: &'p [Ident]) -> Result<(Var, &'p [Ident])> {
+        let Context { scope, items, group_keys, .. } = self.context;
+        let item =
+            items.iter().rfind(|item| parts.len() == 1 && same_name(&item.name, &parts[0].value));
+        let column = match scope.find(parts) {
+            Err(_)
+                if item.is_some()
+                    && self.aggregate_depth == 0
+                    && self.context.allows_aggregates =>
+            {
+                None
+            }
+            found => found?,
+        };
+        let ungrouped = |var: Var| {
+            self.aggregate_depth == 0
+                && group_keys.is_some_and(|keys| !vars_in(keys).contains(&var))
+        };
+        match (column, item) {
+            (Some(found), None) => return Ok(found),
+            (Some(found), Some(_)) if !ungrouped(found.0) => return Ok(found),
+            (_, Some(item)) if item.expr.is_volatile() => {
+                let message =
+                    format!("{} has a new value each time, so it cannot be named again", item.name);
+                return Err(PlanError::new(message).with_hint("compute it in a subquery"));
+            }
+            (_, Some(item)) => {
+                let var = self.binder.plan.vars.add_for(&item.name, &item.expr)?;
+                self.items.insert(var, item.expr.clone());
+                return Ok((var, &[]));
+            }
+            (None, None) => {}
+        }
+        for outer in self.binder.outer.iter().rev() {
+            if let Some(found) = outer.find(parts)? {
+                return Ok(found);
+            }
+        }
+        let scopes = std::iter::once(scope).chain(&self.binder.outer);
+        Err(unknown_column(parts, scopes, items.iter().map(|item| item.name.as_str())))
+    }
+
+    /// The parser cannot tell where in `a.b.c[1].d` the column's name ends.
+    fn access(&mut self, root: &ast::Expr, chain: &mut [AccessExpr]) -> Result<Option<ast::Expr>> {
+        let dotted = |access: &AccessExpr| match access {
+            AccessExpr::Dot(ast::Expr::Identifier(name)) => Some(name.clone()),
+            _ => None,
+        };
+        let leading: Vec<Ident> = chain.iter().map_while(dotted).collect();
+        for access in chain.iter_mut() {
+            if let Some(name) = dotted(access) {
+                *access = field_access(&name);
+            }
+        }
+        let ast::Expr::Identifier(first) = root else { return Ok(None) };
+        if first.quote_style == Some(RESOLVED) {
+            return Ok(None);
+        }
+        let rest = chain[leading.len()..].to_vec();
+        let parts: Vec<Ident> = std::iter::once(first.clone()).chain(leading).collect();
+        self.column(&parts, rest).map(Some)
+    }
+
+    fn function(&mut self, call: &mut ast::Function) -> Result<Option<ast::Expr>> {
+        let name = call.name.to_string().to_lowercase();
+        let has_modifiers = match &call.args {
+            ast::FunctionArguments::List(list) => {
+                list.duplicate_treatment.is_some() || !list.clauses.is_empty()
+            }
+            ast::FunctionArguments::Subquery(_) => {
+                return Err(PlanError::unsupported(format!(
+                    "a subquery as the argument list of {name}"
+                )));
+            }
+            // The parser takes some bare words, such as `user`, for calls.
+            ast::FunctionArguments::None if !LIBRARY.is_scalar(&name) => {
+                return self.column(&super::identifiers(&call.name)?, Vec::new()).map(Some);
+            }
+            ast::FunctionArguments::None => false,
+        };
+        let has_modifiers = has_modifiers || call.filter.is_some() || !call.within_group.is_empty();
+        refuse([
+            (call.parameters != ast::FunctionArguments::None, "a second argument list"),
+            (name == "unnest", "unnest"),
+        ])?;
+        let windowed = call.over.is_some();
+        if LIBRARY.is_aggregate(&name) || (LIBRARY.is_window(&name) && windowed) {
+            return window::inline_definition(call, self.context.windows).map(|()| None);
+        }
+        let message = match () {
+            _ if LIBRARY.is_window(&name) => format!("{name} needs an OVER clause"),
+            _ if LIBRARY.is_scalar(&name) && !has_modifiers && !windowed => return Ok(None),
+            _ if LIBRARY.is_scalar(&name) => {
+                format!("{name} is not an aggregate, so it takes no such clause")
+            }
+            _ if name == "make_map" => return Ok(None),
+            _ => {
+                let error = PlanError::new(format!("there is no function {name}"));
+                return Err(error.suggest(&name, functions::names()));
+            }
+        };
+        Err(PlanError::new(message))
+    }
+
+    /// Binds a subquery, and returns the variable that stands in for it, and its columns.
+    fn subquery(
+        &mut self,
+        query: &ast::Query,
+        make: fn(&mut Binder, super::Bound) -> Result<(Var, Subquery)>,
+    ) -> Result<(Var, Vec<Var>)> {
+        let bound = self.binder.within(self.context.scope, |binder| binder.query(query))?;
+        let columns = bound.scope.vars();
+        let (var, subquery) = make(self.binder, bound)?;
+        self.binder.subqueries.insert(var, subquery);
+        Ok((var, columns))
+    }
+
+    /// Whether `left op row` holds, or with `fails` does not, for any row of the subquery. It is
+    /// written `marker AND test`, so that the test gets its types like any other comparison.
+    fn any(
+        &mut self,
+        left: &ast::Expr,
+        op: &BinaryOperator,
+        query: &ast::Query,
+        fails: bool,
+    ) -> Result<ast::Expr> {
+        let (marker, columns) = self.subquery(query, Subquery::any)?;
+        let row: Vec<ast::Expr> = columns.into_iter().map(|var| self.reference(var)).collect();
+        let test = match (op, fields(left), row.as_slice()) {
+            (BinaryOperator::Eq, left, row) => not_if(fails, rows_equal(left, row)?),
+            (BinaryOperator::NotEq, left, row) => not_if(!fails, rows_equal(left, row)?),
+            (_, [left], [value]) => not_if(fails, binary(left.clone(), op.clone(), value.clone())),
+            _ => return Err(PlanError::unsupported(format!("{op} between rows of a subquery"))),
+        };
+        let marked =
+            binary(self.reference(marker), BinaryOperator::And, ast::Expr::Nested(Box::new(test)));
+        Ok(ast::Expr::Nested(Box::new(marked)))
+    }
+}

@@ -1,0 +1,94 @@
+//! The binder: gives each name in a query its meaning and each expression its type.
+//!
+//! It takes every syntax node apart field by field, so that a clause is either bound or refused.
+//! Scalar expressions are translated by DataFusion, once their names have been resolved here.
+
+mod expr;
+mod from;
+mod grouping;
+mod query;
+mod scope;
+mod select;
+mod set_operation;
+mod subquery;
+mod table;
+mod table_function;
+mod typing;
+mod window;
+
+use std::collections::HashMap;
+
+use datafusion::logical_expr::Expr;
+use sqlparser::ast;
+use sqlparser::tokenizer::Span;
+
+pub(crate) use expr::translator;
+pub(crate) use scope::{Scope, same_name};
+pub(crate) use table::{identifiers, table_name, unknown_table};
+pub(crate) use typing::cast;
+
+use crate::catalog::{Catalog, SourceId, TableName};
+use crate::error::Result;
+use crate::rel::{Plan, Rel};
+use crate::rules::Simplifier;
+use crate::var::Var;
+
+/// A relation, and the names by which SQL reaches its columns.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Bound {
+    pub rel: Rel,
+    pub scope: Scope,
+}
+
+pub(crate) struct Binder<'a> {
+    catalog: &'a dyn Catalog,
+    /// The database of bare table names.
+    database: String,
+    pub plan: Plan,
+    pub simplifier: Simplifier,
+    /// Everything that the statement scans.
+    pub sources: Vec<SourceId>,
+    /// The scopes of the enclosing queries, innermost last.
+    outer: Vec<Scope>,
+    /// The CTEs in sight, innermost last.
+    ctes: Vec<query::Cte>,
+    /// The views being expanded, outermost first.
+    pub views: Vec<TableName>,
+    /// The subqueries of bound expressions, by the variable that stands in for each.
+    subqueries: HashMap<Var, subquery::Subquery>,
+    /// Where each variable was last named, for errors that show only later.
+    mentions: HashMap<Var, Span>,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(catalog: &'a dyn Catalog, database: &str) -> Self {
+        Binder {
+            catalog,
+            database: database.to_owned(),
+            plan: Plan::default(),
+            simplifier: Simplifier::default(),
+            sources: Vec::new(),
+            outer: Vec::new(),
+            ctes: Vec::new(),
+            views: Vec::new(),
+            subqueries: HashMap::new(),
+            mentions: HashMap::new(),
+        }
+    }
+
+    /// Binds with the columns of `scope` in sight as those of an enclosing query.
+    fn within<T>(&mut self, scope: &Scope, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.outer.push(scope.clone());
+        let bound = bind(self);
+        self.outer.pop();
+        bound
+    }
+
+    /// The value of an expression that may name no column.
+    fn constant(&mut self, expr: &ast::Expr, clause: &'static str) -> Result<Expr> {
+        let outer = std::mem::take(&mut self.outer);
+        let bound = self.expr(expr, expr::Context::plain(&Scope::default(), clause));
+        self.outer = outer;
+        self.simplifier.simplify(bound?, &self.plan.vars)
+    }
+}

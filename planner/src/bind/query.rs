@@ -1,0 +1,296 @@
+//! Binds what surrounds a query's body: `WITH`, `ORDER BY` and `LIMIT`; and `VALUES`.
+
+use std::ops::ControlFlow;
+
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::Expr;
+use itertools::Itertools;
+use sqlparser::ast::{self, LimitClause, SetExpr, Spanned};
+
+use super::expr::{Context, Item};
+use super::scope::{Named, Scope, same_name};
+use super::{Binder, Bound, typing};
+use crate::error::{PlanError, Result, refuse};
+use crate::rel::{Rel, SortKey};
+use crate::var::{Var, vars_in};
+
+pub(super) struct Cte {
+    pub name: String,
+    /// Absent while a recursive CTE's own body is being bound.
+    pub bound: Option<Bound>,
+    /// Whether each reference needs variables of its own.
+    pub reused: bool,
+}
+
+/// A sort key, before it has a variable.
+pub(super) struct Ordering {
+    pub expr: Expr,
+    options: ast::OrderByOptions,
+}
+
+impl Ordering {
+    pub fn key(&self, var: Var) -> SortKey {
+        let ast::OrderByOptions { asc, nulls_first } = self.options;
+        SortKey { var, descending: asc == Some(false), nulls_first: nulls_first == Some(true) }
+    }
+}
+
+impl Binder<'_> {
+    pub fn query(&mut self, query: &ast::Query) -> Result<Bound> {
+        self.query_into(query, None)
+    }
+
+    /// Binds a query whose columns, if it is a list of `VALUES`, each go straight to these types.
+    pub fn query_into(&mut self, query: &ast::Query, types: Option<&[DataType]>) -> Result<Bound> {
+        let ctes_before = self.ctes.len();
+        let bound = self.clauses(query, types).map_err(|error| error.at(query.span()));
+        self.ctes.truncate(ctes_before);
+        bound
+    }
+
+    fn clauses(&mut self, query: &ast::Query, types: Option<&[DataType]>) -> Result<Bound> {
+        let ast::Query {
+            with,
+            body,
+            order_by,
+            limit_clause,
+            fetch,
+            locks,
+            for_clause,
+            settings,
+            format_clause,
+            pipe_operators,
+        } = query;
+        refuse([
+            (!locks.is_empty(), "FOR UPDATE"),
+            (for_clause.is_some(), "FOR"),
+            (settings.is_some(), "SETTINGS"),
+            (format_clause.is_some(), "FORMAT"),
+            (!pipe_operators.is_empty(), "the pipe operator"),
+        ])?;
+        if let Some(with) = with {
+            self.with(with, query)?;
+        }
+        let mut bound = match (body.as_ref(), order_by) {
+            (SetExpr::Select(select), _) => self.select(select, order_by.as_ref())?,
+            (SetExpr::Values(values), None) => self.values(values, types)?,
+            (other, None) => self.set_expr(other)?,
+            (other, Some(order_by)) => {
+                let Bound { mut rel, scope } = self.set_expr(other)?;
+                let item =
+                    |c: &Named| Item { name: c.name.clone(), expr: self.plan.vars.expr(c.var) };
+                let items: Vec<Item> = scope.columns.iter().map(item).collect();
+                let order = self.order_by(
+                    order_by,
+                    Context { items: &items, ..Context::plain(&scope, "ORDER BY") },
+                )?;
+                let vars =
+                    self.compute(&mut rel, order.iter().map(|key| key.expr.clone()).collect())?;
+                let keys = order.iter().zip(vars).map(|(key, var)| key.key(var)).collect();
+                Bound { rel: Rel::Sort { input: Box::new(rel), keys }, scope }
+            }
+        };
+        let (skip, fetch) = self.limit(limit_clause.as_ref(), fetch.as_ref())?;
+        if skip > 0 || fetch.is_some() {
+            bound.rel = bound.rel.limit(skip, fetch);
+        }
+        Ok(bound)
+    }
+
+    /// Gives each of `exprs` a variable of `rel`, joining their subqueries to it first.
+    pub(super) fn compute(&mut self, rel: &mut Rel, exprs: Vec<Expr>) -> Result<Vec<Var>> {
+        let exprs =
+            exprs.into_iter().map(|expr| self.join_subqueries(&mut [rel], expr)).try_collect()?;
+        self.plan.materialize(rel, exprs)
+    }
+
+    fn with(&mut self, with: &ast::With, query: &ast::Query) -> Result<()> {
+        let first = self.ctes.len();
+        for ast::Cte { alias, query: body, from, materialized: _, closing_paren_token: _ } in
+            &with.cte_tables
+        {
+            refuse([(from.is_some(), "FROM after a CTE")])?;
+            let name = alias.name.value.clone();
+            if self.ctes[first..].iter().any(|cte| same_name(&cte.name, &name)) {
+                return Err(PlanError::new(format!("WITH names {name} twice")).at(alias.name.span));
+            }
+            let at = self.ctes.len();
+            if with.recursive {
+                self.ctes.push(Cte { name: name.clone(), bound: None, reused: false });
+            }
+            let Bound { mut rel, scope } = self.query(body)?;
+            self.ctes.truncate(at);
+            let reused = references(query, &name) > 1;
+            // Scanning twice costs less than keeping the rows, and lets each reader filter early.
+            let only_scans = !rel.any(&|rel| {
+                !matches!(rel, Rel::Scan { .. } | Rel::Filter { .. } | Rel::Extend { .. })
+            });
+            if reused && (!only_scans || rel.is_volatile()) {
+                rel = self.plan.share(rel);
+            }
+            self.ctes.push(Cte {
+                name,
+                bound: Some(Bound { rel, scope: scope.aliased(Some(alias))? }),
+                reused,
+            });
+        }
+        Ok(())
+    }
+
+    /// The keys of `ORDER BY`. A bare name or a number means one of the context's items.
+    pub(super) fn order_by(
+        &mut self,
+        order_by: &ast::OrderBy,
+        context: Context,
+    ) -> Result<Vec<Ordering>> {
+        refuse([(order_by.interpolate.is_some(), "INTERPOLATE")])?;
+        let all = |options| {
+            context.items.iter().map(|item| Ordering { expr: item.expr.clone(), options }).collect()
+        };
+        let keys = match &order_by.kind {
+            ast::OrderByKind::All(options) => return Ok(all(*options)),
+            ast::OrderByKind::Expressions(keys) => keys,
+        };
+        let mut order = Vec::new();
+        for ast::OrderByExpr { expr, options, with_fill } in keys {
+            refuse([(with_fill.is_some(), "WITH FILL")])?;
+            let named = match expr {
+                ast::Expr::Identifier(word)
+                    if word.quote_style.is_none() && same_name(&word.value, "all") =>
+                {
+                    return Ok(all(*options));
+                }
+                ast::Expr::Identifier(name) => {
+                    context.items.iter().find(|item| same_name(&item.name, &name.value))
+                }
+                other => numbered_item(other, context)?,
+            };
+            let expr =
+                named.map_or_else(|| self.expr(expr, context), |item| Ok(item.expr.clone()))?;
+            order.push(Ordering { expr, options: *options });
+        }
+        Ok(order)
+    }
+
+    fn limit(
+        &mut self,
+        limit: Option<&LimitClause>,
+        fetch: Option<&ast::Fetch>,
+    ) -> Result<(usize, Option<usize>)> {
+        let (offset, limit) = match limit {
+            None => (None, None),
+            Some(LimitClause::OffsetCommaLimit { offset, limit }) => (Some(offset), Some(limit)),
+            Some(LimitClause::LimitOffset { limit, offset, limit_by }) => {
+                refuse([(!limit_by.is_empty(), "LIMIT BY")])?;
+                (offset.as_ref().map(|offset| &offset.value), limit.as_ref())
+            }
+        };
+        let skip = self.row_count(offset, "OFFSET")?.unwrap_or(0);
+        let Some(ast::Fetch { with_ties, percent, quantity }) = fetch else {
+            return Ok((skip, self.row_count(limit, "LIMIT")?));
+        };
+        refuse([
+            (*with_ties, "WITH TIES"),
+            (*percent, "PERCENT"),
+            (limit.is_some(), "FETCH beside LIMIT"),
+        ])?;
+        Ok((skip, self.row_count(quantity.as_ref(), "FETCH")?.or(Some(1))))
+    }
+
+    fn row_count(
+        &mut self,
+        syntax: Option<&ast::Expr>,
+        clause: &'static str,
+    ) -> Result<Option<usize>> {
+        let Some(syntax) = syntax else { return Ok(None) };
+        let count =
+            typing::cast(self.constant(syntax, clause)?, &DataType::Int64, &self.plan.vars)?;
+        match self.simplifier.simplify(count, &self.plan.vars)? {
+            Expr::Literal(ScalarValue::Int64(None), _) => Ok(None),
+            Expr::Literal(ScalarValue::Int64(Some(rows @ 0..)), _) => Ok(Some(rows as usize)),
+            _ => Err(PlanError::new(format!("{clause} takes a constant that is not negative"))
+                .at(syntax.span())),
+        }
+    }
+
+    pub(super) fn values(
+        &mut self,
+        values: &ast::Values,
+        types: Option<&[DataType]>,
+    ) -> Result<Bound> {
+        let width = values.rows.first().map_or(0, |row| row.len());
+        let nothing = Scope::default();
+        let mut rows: Vec<Vec<Expr>> = Vec::with_capacity(values.rows.len());
+        for row in &values.rows {
+            if row.len() != width {
+                let message = format!(
+                    "this row of VALUES has {} values, and the first has {width}",
+                    row.len()
+                );
+                return Err(PlanError::new(message).at(row.span()));
+            }
+            rows.push(
+                row.iter()
+                    .map(|cell| self.expr(cell, Context::plain(&nothing, "VALUES")))
+                    .try_collect()?,
+            );
+        }
+        let mut vars = Vec::new();
+        for column in 0..width {
+            let data_type = match types.and_then(|types| types.get(column)) {
+                Some(data_type) => data_type.clone(),
+                None => self.shared_type(rows.iter().map(|row| &row[column]), "VALUES")?,
+            };
+            for (row, syntax) in rows.iter_mut().zip(&values.rows) {
+                let cell =
+                    typing::cast(std::mem::take(&mut row[column]), &data_type, &self.plan.vars);
+                row[column] = cell.map_err(|error| error.at(syntax[column].span()))?;
+            }
+            vars.push(self.plan.vars.add(&format!("col{column}"), data_type));
+        }
+        let scope = vars.iter().map(|var| Named::new(self.plan.vars.label(*var), *var)).collect();
+        if vars_in(rows.iter().flatten()).is_empty() {
+            return Ok(Bound { rel: Rel::Values { vars, rows }, scope });
+        }
+        // A row that holds a subquery or an outer column is a little query of its own.
+        let mut inputs = Vec::new();
+        for row in rows {
+            let mut rel = Rel::default();
+            let columns = self.compute(&mut rel, row)?;
+            inputs.push((rel, columns));
+        }
+        Ok(Bound { rel: Rel::Union { inputs, vars }, scope })
+    }
+}
+
+/// The item that `ORDER BY 2` or `GROUP BY 2` means.
+pub(super) fn numbered_item<'a>(
+    expr: &ast::Expr,
+    context: Context<'a>,
+) -> Result<Option<&'a Item>> {
+    let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), span }) = expr
+    else {
+        return Ok(None);
+    };
+    let item =
+        digits.parse::<usize>().ok().and_then(|number| context.items.get(number.checked_sub(1)?));
+    let (clause, count) = (context.clause, context.items.len());
+    item.map(Some).ok_or_else(|| {
+        PlanError::new(format!("{clause} {digits} is not one of the {count} columns")).at(*span)
+    })
+}
+
+/// How often `name` stands as a table in `query`. A table that it hides is counted too, which at
+/// worst shares a CTE that is read once.
+fn references(query: &ast::Query, name: &str) -> usize {
+    let mut count = 0;
+    let _: ControlFlow<()> = ast::visit_relations(query, |table| {
+        if let [part] = &table.0[..] {
+            count +=
+                usize::from(part.as_ident().is_some_and(|ident| same_name(&ident.value, name)));
+        }
+        ControlFlow::Continue(())
+    });
+    count
+}

@@ -1,0 +1,312 @@
+//! Binds one `SELECT`, clause by clause in the order in which they take effect.
+
+use datafusion::logical_expr::{Expr, lit};
+use itertools::Itertools;
+use sqlparser::ast::{self, Distinct, Ident, SelectItem, Spanned};
+
+use super::expr::{Context, Item};
+use super::query::{Ordering, numbered_item};
+use super::scope::{Named, Scope, same_name, unknown_column};
+use super::{Binder, Bound, identifiers};
+use crate::error::{PlanError, Result, refuse};
+use crate::rel::{Rel, SortKey};
+use crate::var::{Var, VarSet, vars_in};
+
+/// The expressions that are evaluated after grouping.
+struct Upper {
+    items: Vec<Item>,
+    having: Option<Expr>,
+    qualify: Option<Expr>,
+    distinct_on: Vec<Expr>,
+    order: Vec<Ordering>,
+}
+
+impl Upper {
+    fn exprs(&mut self) -> Vec<&mut Expr> {
+        let items = self.items.iter_mut().map(|item| &mut item.expr);
+        let order = self.order.iter_mut().map(|key| &mut key.expr);
+        items
+            .chain(&mut self.having)
+            .chain(&mut self.qualify)
+            .chain(&mut self.distinct_on)
+            .chain(order)
+            .collect()
+    }
+}
+
+impl Binder<'_> {
+    pub(super) fn select(
+        &mut self,
+        select: &ast::Select,
+        order_by: Option<&ast::OrderBy>,
+    ) -> Result<Bound> {
+        let ast::Select {
+            select_token: _,
+            optimizer_hints: _,
+            distinct,
+            select_modifiers,
+            top,
+            top_before_distinct: _,
+            projection,
+            exclude,
+            into,
+            from,
+            lateral_views,
+            prewhere,
+            selection,
+            connect_by,
+            group_by,
+            cluster_by,
+            distribute_by,
+            sort_by,
+            having,
+            named_window,
+            qualify,
+            window_before_qualify: _,
+            value_table_mode,
+            flavor,
+        } = select;
+        refuse([
+            (select_modifiers.is_some(), "a SELECT modifier"),
+            (top.is_some(), "TOP"),
+            (exclude.is_some(), "EXCLUDE after the select list"),
+            (into.is_some(), "SELECT INTO"),
+            (!lateral_views.is_empty(), "LATERAL VIEW"),
+            (prewhere.is_some(), "PREWHERE"),
+            (!connect_by.is_empty(), "CONNECT BY"),
+            (!cluster_by.is_empty(), "CLUSTER BY"),
+            (!distribute_by.is_empty(), "DISTRIBUTE BY"),
+            (!sort_by.is_empty(), "SORT BY"),
+            (value_table_mode.is_some(), "SELECT AS"),
+        ])?;
+        let Bound { mut rel, scope } = self.from(from)?;
+        let anything = Context {
+            windows: named_window,
+            allows_aggregates: true,
+            allows_windows: true,
+            ..Context::plain(&scope, "SELECT")
+        };
+        let items = match flavor {
+            ast::SelectFlavor::FromFirstNoSelect => {
+                self.wildcard(&[], &Default::default(), anything)?
+            }
+            _ => self.items(projection, anything)?,
+        };
+        let plain = |clause| Context { items: &items, ..Context::plain(&scope, clause) };
+        let full = |clause| Context { items: &items, clause, ..anything };
+        if let Some(selection) = selection {
+            let condition = self.condition(selection, plain("WHERE"))?;
+            rel = self.filter(rel, condition)?;
+        }
+        let grouping = self.grouping(group_by, plain("GROUP BY"))?;
+        let keys = grouping.as_ref().map_or(&[][..], |grouping| &grouping.keys);
+        let in_having = Context { group_keys: Some(keys), allows_windows: false, ..full("HAVING") };
+        let mut upper = Upper {
+            having: having.as_ref().map(|having| self.condition(having, in_having)).transpose()?,
+            qualify: qualify
+                .as_ref()
+                .map(|qualify| self.condition(qualify, full("QUALIFY")))
+                .transpose()?,
+            distinct_on: match distinct {
+                Some(Distinct::On(on)) => {
+                    on.iter().map(|on| self.key(on, full("DISTINCT ON"))).try_collect()?
+                }
+                _ => Vec::new(),
+            },
+            order: order_by
+                .map(|order_by| self.order_by(order_by, full("ORDER BY")))
+                .transpose()?
+                .unwrap_or_default(),
+            items,
+        };
+
+        if grouping.is_some()
+            || having.is_some()
+            || upper.exprs().iter().any(|e| super::grouping::has_aggregate(e))
+        {
+            rel = self.aggregate(rel, grouping.unwrap_or_default(), upper.exprs())?;
+        }
+        if let Some(having) = upper.having.take() {
+            rel = self.filter(rel, having)?;
+        }
+        rel = self.windows(rel, upper.exprs())?;
+        if let Some(qualify) = upper.qualify.take() {
+            rel = self.filter(rel, qualify)?;
+        }
+        self.output(rel, upper, matches!(distinct, Some(Distinct::Distinct)))
+    }
+
+    /// Computes the select list, then applies `DISTINCT` and `ORDER BY`.
+    fn output(&mut self, mut rel: Rel, upper: Upper, distinct: bool) -> Result<Bound> {
+        let Upper { items, distinct_on, order, .. } = upper;
+        let columns =
+            self.compute(&mut rel, items.iter().map(|item| item.expr.clone()).collect())?;
+        // A key that is an item takes the item's value, which matters if that is random.
+        let reuse = |binder: &Self, expr: &Expr| {
+            crate::var::replace_parts(expr.clone(), |part| {
+                items
+                    .iter()
+                    .position(|item| item.expr == *part)
+                    .map(|at| binder.plan.vars.expr(columns[at]))
+            })
+        };
+        let order_exprs: Vec<Expr> = order.iter().map(|key| reuse(self, &key.expr)).collect();
+        if distinct {
+            let dropped = &rel.outputs() - &columns.iter().copied().collect::<VarSet>();
+            if let Some(var) = vars_in(&order_exprs).intersection(&dropped).next() {
+                let name = self.plan.vars.label(*var);
+                return Err(self.at_mention(
+                    *var,
+                    format!("with DISTINCT, ORDER BY cannot use {name}, which is not selected"),
+                ));
+            }
+            rel = rel.aggregate(columns.clone(), Vec::new());
+        }
+        let order_vars = self.compute(&mut rel, order_exprs)?;
+        let keys: Vec<SortKey> =
+            order.iter().zip(order_vars).map(|(key, var)| key.key(var)).collect();
+        if !distinct_on.is_empty() {
+            let on = distinct_on.iter().map(|expr| reuse(self, expr)).collect();
+            let partition = self.compute(&mut rel, on)?;
+            let (numbered, number) = self.plan.number_rows(rel, partition, keys.clone());
+            rel = numbered.filter([self.plan.vars.expr(number).eq(lit(1_u64))]);
+        }
+        if !keys.is_empty() {
+            rel = Rel::Sort { input: Box::new(rel), keys };
+        }
+        let scope =
+            items.into_iter().zip(columns).map(|(item, var)| Named::new(item.name, var)).collect();
+        Ok(Bound { rel, scope })
+    }
+
+    pub(super) fn at_mention(&self, var: Var, message: String) -> PlanError {
+        let error = PlanError::new(message);
+        match self.mentions.get(&var) {
+            Some(span) => error.at(*span),
+            None => error,
+        }
+    }
+
+    /// An expression, or the number of an item.
+    pub(super) fn key(&mut self, syntax: &ast::Expr, context: Context) -> Result<Expr> {
+        match numbered_item(syntax, context)? {
+            Some(item) => context
+                .check(&item.expr)
+                .map(|()| item.expr.clone())
+                .map_err(|e| e.at(syntax.span())),
+            None => self.expr(syntax, context),
+        }
+    }
+
+    fn items(&mut self, projection: &[SelectItem], context: Context) -> Result<Vec<Item>> {
+        let mut items: Vec<Item> = Vec::new();
+        for entry in projection {
+            let context = Context { items: &items, ..context };
+            let new = match entry {
+                SelectItem::UnnamedExpr(syntax) => {
+                    let expr = self.expr(syntax, context)?;
+                    vec![Item { name: default_name(syntax, &expr, context.scope), expr }]
+                }
+                SelectItem::ExprWithAlias { expr, alias } => {
+                    vec![Item { name: alias.value.clone(), expr: self.expr(expr, context)? }]
+                }
+                SelectItem::Wildcard(options) => self.wildcard(&[], options, context)?,
+                SelectItem::QualifiedWildcard(
+                    ast::SelectItemQualifiedWildcardKind::ObjectName(table),
+                    options,
+                ) => self.wildcard(&identifiers(table)?, options, context)?,
+                other => return Err(PlanError::unsupported(other).at(other.span())),
+            };
+            items.extend(new);
+        }
+        if items.is_empty() {
+            return Err(PlanError::new("SELECT needs at least one column"));
+        }
+        Ok(items)
+    }
+
+    fn wildcard(
+        &mut self,
+        table: &[Ident],
+        options: &ast::WildcardAdditionalOptions,
+        context: Context,
+    ) -> Result<Vec<Item>> {
+        let ast::WildcardAdditionalOptions {
+            wildcard_token,
+            opt_ilike,
+            opt_exclude,
+            opt_except,
+            opt_replace,
+            opt_rename,
+            opt_alias,
+        } = options;
+        refuse([
+            (opt_ilike.is_some(), "* ILIKE"),
+            (opt_rename.is_some(), "* RENAME"),
+            (opt_alias.is_some(), "an alias for *"),
+        ])?;
+        let mut columns: Scope =
+            context.scope.columns.iter().filter(|c| c.answers_to(table)).cloned().collect();
+        let unknown = |parts: &[Ident]| {
+            unknown_column(parts, std::iter::once(context.scope), std::iter::empty())
+        };
+        if columns.columns.is_empty() {
+            return Err(match table {
+                [] => PlanError::new("* needs a FROM clause").at(wildcard_token.0.span),
+                _ => unknown(&[table, &[Ident::new("*")]].concat()),
+            });
+        }
+        let mut excluded: Vec<Vec<Ident>> = match opt_exclude {
+            None => Vec::new(),
+            Some(ast::ExcludeSelectItem::Single(name)) => vec![identifiers(name)?],
+            Some(ast::ExcludeSelectItem::Multiple(names)) => {
+                names.iter().map(identifiers).try_collect()?
+            }
+        };
+        for except in opt_except.iter() {
+            excluded.extend(
+                [&except.first_element]
+                    .into_iter()
+                    .chain(&except.additional_elements)
+                    .map(|name| vec![name.clone()]),
+            );
+        }
+        for parts in excluded {
+            let (name, qualifiers) = parts.split_last().expect("a name has a part");
+            let before = columns.columns.len();
+            columns.columns.retain(|c| {
+                !(same_name(&c.name, &name.value)
+                    && (qualifiers.is_empty() || c.answers_to(qualifiers)))
+            });
+            if columns.columns.len() == before {
+                return Err(unknown(&parts));
+            }
+        }
+        self.mentions
+            .extend(columns.columns.iter().map(|column| (column.var, wildcard_token.0.span)));
+        let item =
+            |column: Named| Item { expr: self.plan.vars.expr(column.var), name: column.name };
+        let mut items: Vec<Item> = columns.columns.into_iter().map(item).collect();
+        for replacement in opt_replace.iter().flat_map(|replace| &replace.items) {
+            let name = &replacement.column_name;
+            let item = items.iter_mut().find(|item| same_name(&item.name, &name.value));
+            item.ok_or_else(|| unknown(std::slice::from_ref(name)))?.expr =
+                self.expr(&replacement.expr, context)?;
+        }
+        Ok(items)
+    }
+}
+
+/// A column keeps the spelling of its table; anything else is named by its text.
+fn default_name(syntax: &ast::Expr, expr: &Expr, scope: &Scope) -> String {
+    let written = match syntax {
+        ast::Expr::Identifier(name) => name,
+        ast::Expr::CompoundIdentifier(parts) if let Some(name) = parts.last() => name,
+        ast::Expr::Nested(inner) => return default_name(inner, expr, scope),
+        other => return other.to_string(),
+    };
+    let meant = |column: &&Named| {
+        Some(column.var) == Var::of(expr) && same_name(&column.name, &written.value)
+    };
+    scope.columns.iter().find(meant).map_or(&written.value, |column| &column.name).clone()
+}

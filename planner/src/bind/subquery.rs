@@ -1,0 +1,232 @@
+//! Turns the subqueries in an expression into joins below it.
+
+use std::mem;
+
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::utils::split_conjunction_owned;
+use datafusion::logical_expr::{BinaryExpr, Expr, Operator, lit};
+
+use super::{Binder, Bound};
+use crate::error::{PlanError, Result};
+use crate::functions::{LIBRARY, only_row};
+use crate::rel::{JoinKey, JoinKind, Rel};
+use crate::rules::decorrelate;
+use crate::var::{Var, VarSet, rewrite_up, vars_in};
+
+#[derive(Clone, Debug)]
+pub(super) struct Subquery {
+    rel: Rel,
+    kind: Kind,
+    /// What replaced it when it was first joined, since an alias can bring it up again.
+    joined_as: Option<Expr>,
+}
+
+#[derive(Clone, Debug)]
+enum Kind {
+    /// The relation has at most one row, and this is the value.
+    Scalar(Expr),
+    Exists,
+    /// Stands as `marker AND test`: whether the test holds for any row.
+    Any,
+}
+
+impl Subquery {
+    pub fn scalar(binder: &mut Binder, Bound { mut rel, scope }: Bound) -> Result<(Var, Subquery)> {
+        let [column] = scope.vars()[..] else {
+            let count = scope.columns.len();
+            return Err(PlanError::new(format!(
+                "a subquery used as a value has {count} columns, not 1"
+            )));
+        };
+        let vars = &mut binder.plan.vars;
+        let mut value = vars.expr(column);
+        if !rel.has_one_row_at_most() {
+            let (first, rows) = (vars.add_like(column), vars.add("count(*)", DataType::Int64));
+            let calls = vec![
+                (first, LIBRARY.call("first_value", vec![value])),
+                (rows, LIBRARY.call("count", vec![lit(1_i64)])),
+            ];
+            rel = rel.aggregate(Vec::new(), calls);
+            value = only_row(vars.expr(first), vars.expr(rows));
+        }
+        Ok((vars.add_like(column), Subquery { rel, kind: Kind::Scalar(value), joined_as: None }))
+    }
+
+    pub fn exists(binder: &mut Binder, bound: Bound) -> Result<(Var, Subquery)> {
+        Ok(Self::test(binder, bound, Kind::Exists))
+    }
+
+    pub fn any(binder: &mut Binder, bound: Bound) -> Result<(Var, Subquery)> {
+        Ok(Self::test(binder, bound, Kind::Any))
+    }
+
+    fn test(binder: &mut Binder, bound: Bound, kind: Kind) -> (Var, Subquery) {
+        let marker = binder.plan.vars.add("exists", DataType::Boolean);
+        (marker, Subquery { rel: bound.rel, kind, joined_as: None })
+    }
+}
+
+impl Binder<'_> {
+    /// The rows of `rel` for which `condition` holds.
+    pub(super) fn filter(&mut self, rel: Rel, condition: Expr) -> Result<Rel> {
+        // Plain conditions go first, so that subqueries are answered for fewer rows.
+        let (nested, plain): (Vec<Expr>, Vec<Expr>) =
+            self.conjuncts(condition).into_iter().partition(|conjunct| self.has_subquery(conjunct));
+        let mut rel = rel.filter(plain);
+        for conjunct in nested {
+            rel = match self.as_any(&conjunct) {
+                // Here an unknown answer is as good as false, so no NULLs need be looked for.
+                Some((subquery, test)) => {
+                    let test = self.join_subqueries(&mut [&mut rel], test)?;
+                    decorrelate(&mut self.plan, rel, JoinKind::Semi, subquery, vec![test])?
+                }
+                None => {
+                    let conjunct = self.join_subqueries(&mut [&mut rel], conjunct)?;
+                    rel.filter([conjunct])
+                }
+            };
+        }
+        Ok(rel)
+    }
+
+    fn conjuncts(&self, condition: Expr) -> Vec<Expr> {
+        let (mut conjuncts, mut pending) = (Vec::new(), vec![condition]);
+        while let Some(next) = pending.pop() {
+            match next {
+                Expr::BinaryExpr(BinaryExpr { left, op: Operator::And, right })
+                    if !self.is_any_marker(&left) =>
+                {
+                    pending.extend([*right, *left]);
+                }
+                other => conjuncts.push(other),
+            }
+        }
+        conjuncts
+    }
+
+    pub(super) fn has_subquery(&self, expr: &Expr) -> bool {
+        vars_in([expr]).iter().any(|var| self.subqueries.contains_key(var))
+    }
+
+    fn is_any_marker(&self, expr: &Expr) -> bool {
+        let subquery = Var::of(expr).and_then(|var| self.subqueries.get(&var));
+        subquery.is_some_and(|subquery| matches!(subquery.kind, Kind::Any))
+    }
+
+    fn as_any(&self, expr: &Expr) -> Option<(Rel, Expr)> {
+        let Expr::BinaryExpr(BinaryExpr { left, op: Operator::And, right }) = expr else {
+            return None;
+        };
+        let marker = Var::of(left).filter(|_| self.is_any_marker(left))?;
+        Some((self.subqueries[&marker].rel.clone(), (**right).clone()))
+    }
+
+    /// The variables that `expr` reads, counting those that its subqueries read from outside.
+    pub(super) fn vars_read(&self, expr: &Expr) -> VarSet {
+        let mut vars = vars_in([expr]);
+        let subqueries: Vec<&Subquery> =
+            vars.iter().filter_map(|var| self.subqueries.get(var)).collect();
+        vars.extend(subqueries.iter().flat_map(|subquery| subquery.rel.free_vars()));
+        vars
+    }
+
+    /// Joins each subquery of `expr` to the one of `rels` that it reads, and rewrites `expr` to use it.
+    pub(super) fn join_subqueries(&mut self, rels: &mut [&mut Rel], expr: Expr) -> Result<Expr> {
+        if !self.has_subquery(&expr) {
+            return Ok(expr);
+        }
+        rewrite_up(expr, |node| {
+            let (marker, test) = match &node {
+                Expr::BinaryExpr(BinaryExpr { left, op: Operator::And, right })
+                    if self.is_any_marker(left) =>
+                {
+                    (Var::of(left), Some((**right).clone()))
+                }
+                other if self.is_any_marker(other) => (None, None),
+                other => (Var::of(other), None),
+            };
+            let Some((marker, subquery)) =
+                marker.and_then(|var| Some((var, self.subqueries.get(&var)?.clone())))
+            else {
+                return Ok(node);
+            };
+            let offered: Vec<VarSet> = rels.iter().map(|rel| rel.outputs()).collect();
+            let still_there =
+                |known: &Expr| offered.iter().any(|vars| vars_in([known]).is_subset(vars));
+            if let Some(known) = subquery.joined_as.clone().filter(still_there) {
+                return Ok(known);
+            }
+            let reads = self.vars_read(&node);
+            let read: Vec<usize> =
+                (0..rels.len()).filter(|at| !offered[*at].is_disjoint(&reads)).collect();
+            if read.len() > 1 {
+                return Err(PlanError::unsupported(
+                    "a subquery that reads both sides of its outer join",
+                ));
+            }
+            let rel = &mut *rels[read.first().copied().unwrap_or(0)];
+            let joined = match (subquery.kind, test) {
+                (Kind::Scalar(value), _) => {
+                    *rel = decorrelate(
+                        &mut self.plan,
+                        mem::take(rel),
+                        JoinKind::Left,
+                        subquery.rel,
+                        Vec::new(),
+                    )?;
+                    value
+                }
+                (_, None) => self.mark(rel, subquery.rel, Vec::new())?,
+                (_, Some(test)) => self.any(rel, subquery.rel, test)?,
+            };
+            self.subqueries
+                .entry(marker)
+                .and_modify(|subquery| subquery.joined_as = Some(joined.clone()));
+            Ok(joined)
+        })
+    }
+
+    /// Whether `subquery` has a row for which `on` holds.
+    fn mark(&mut self, rel: &mut Rel, subquery: Rel, on: Vec<Expr>) -> Result<Expr> {
+        let mark = self.plan.vars.add("exists", DataType::Boolean);
+        *rel = decorrelate(&mut self.plan, mem::take(rel), JoinKind::Mark(mark), subquery, on)?;
+        Ok(self.plan.vars.expr(mark))
+    }
+
+    /// True if `test` holds for a row of `subquery`, else NULL if it is unknown for one, else false.
+    fn any(&mut self, rel: &mut Rel, subquery: Rel, test: Expr) -> Result<Expr> {
+        let test = self.simplifier.simplify(test, &self.plan.vars)?;
+        let conjuncts = split_conjunction_owned(test.clone());
+        let known = |operand: &Expr| rel.never_null(operand) || subquery.never_null(operand);
+        let never_unknown = |conjunct: &Expr| match conjunct {
+            Expr::BinaryExpr(test) => {
+                test.op.negate().is_some() && known(&test.left) && known(&test.right)
+            }
+            _ => false,
+        };
+        if conjuncts.iter().all(never_unknown) {
+            return self.mark(rel, subquery, conjuncts);
+        }
+        let inner = subquery.outputs();
+        let outer = &vars_in([&test]) - &inner;
+        let subquery = self.plan.share(subquery);
+        let unknown = match JoinKey::between(&test, &outer, &inner) {
+            // Spelt out, these need no comparison of every row with every other.
+            Some(key) if !key.null_equals_null => {
+                let holds_null = subquery.clone().filter([key.right.clone().is_null()]);
+                let holds_null = self.mark(rel, holds_null, Vec::new())?;
+                match rel.never_null(key.left) {
+                    true => holds_null,
+                    false => holds_null.or(key.left.clone().is_null().and(self.mark(
+                        rel,
+                        subquery.clone(),
+                        Vec::new(),
+                    )?)),
+                }
+            }
+            _ => self.mark(rel, subquery.clone(), vec![test.clone().is_null()])?,
+        };
+        Ok(self.mark(rel, subquery, conjuncts)?.or(unknown.and(lit(ScalarValue::Boolean(None)))))
+    }
+}

@@ -1,0 +1,137 @@
+//! Binds a table's name: to a CTE, a stored table, a view or a path.
+
+use std::mem;
+use std::sync::Arc;
+
+use sqlparser::ast::{self, Ident, ObjectName, Spanned};
+
+use super::scope::{Named, Scope, same_name};
+use super::{Binder, Bound};
+use crate::catalog::{Catalog, Relation, Table, TableName, View};
+use crate::error::{PlanError, Result};
+use crate::parse;
+use crate::rel::Rel;
+
+const VIEW_NESTING_MAX: usize = 64;
+
+/// The dotted parts of a name.
+pub(crate) fn identifiers(name: &ObjectName) -> Result<Vec<Ident>> {
+    let part = |part: &ast::ObjectNamePart| part.as_ident().cloned();
+    name.0.iter().map(part).collect::<Option<_>>().ok_or_else(|| PlanError::unsupported(name))
+}
+
+pub(crate) fn table_name(name: &ObjectName, current_database: &str) -> Result<TableName> {
+    let (database, table) = match &identifiers(name)?[..] {
+        [table] => (current_database.to_owned(), table.value.clone()),
+        [database, table] => (database.value.clone(), table.value.clone()),
+        _ => {
+            return Err(PlanError::new(format!("{name} has more parts than database.table"))
+                .at(name.span()));
+        }
+    };
+    Ok(TableName { database: database.to_ascii_lowercase(), name: table.to_ascii_lowercase() })
+}
+
+/// The error for a name that the catalog does not have.
+pub(crate) fn unknown_table(name: &TableName, catalog: &dyn Catalog) -> PlanError {
+    let databases = catalog.databases().unwrap_or_default();
+    if !databases.contains(&name.database) {
+        return PlanError::new(format!("there is no database {}", name.database))
+            .suggest(&name.database, databases);
+    }
+    let tables = |database: &str| {
+        catalog.relations(database).unwrap_or_default().into_iter().map(|(name, _)| name)
+    };
+    let error = PlanError::new(format!("there is no table {name}"));
+    match databases.iter().find(|database| tables(database).any(|table| table == name.name)) {
+        Some(database) => error.with_hint(format!("did you mean {database}.{}?", name.name)),
+        None => error.suggest(&name.name, tables(&name.database)),
+    }
+}
+
+impl Binder<'_> {
+    pub fn named_table(&mut self, written: &ObjectName) -> Result<Bound> {
+        if let [only] = &identifiers(written)?[..] {
+            if only.quote_style == Some('\'') {
+                return self.files(std::slice::from_ref(&only.value), None, &[]);
+            }
+            if let Some(bound) = self.cte(&only.value)? {
+                return Ok(bound);
+            }
+        }
+        let name = table_name(written, &self.database)?;
+        let Bound { rel, scope } = match self.catalog.relation(&name)? {
+            Some(Relation::Table(table)) => self.scan(table),
+            Some(Relation::View(view)) => self.view(&name, view)?,
+            None => {
+                let error = unknown_table(&name, self.catalog);
+                let ctes = self.ctes.iter().map(|cte| &cte.name);
+                return Err(if error.hint.is_some() {
+                    error
+                } else {
+                    error.suggest(&name.name, ctes)
+                });
+            }
+        };
+        Ok(Bound { rel, scope: scope.qualified(&[&name.database, &name.name]) })
+    }
+
+    fn cte(&mut self, name: &str) -> Result<Option<Bound>> {
+        let Some(cte) = self.ctes.iter().rfind(|cte| same_name(&cte.name, name)) else {
+            return Ok(None);
+        };
+        let mut bound =
+            cte.bound.clone().ok_or_else(|| PlanError::unsupported("a recursive CTE"))?;
+        if cte.reused {
+            let (rel, vars) = self.plan.rename(bound.rel, &bound.scope.vars());
+            bound.rel = rel;
+            bound.scope.columns.iter_mut().zip(vars).for_each(|(column, var)| column.var = var);
+        }
+        Ok(Some(bound))
+    }
+
+    pub(super) fn scan(&mut self, table: Table) -> Bound {
+        self.sources.push(table.source);
+        let fields = table.schema.fields().iter();
+        let scope: Scope = fields
+            .map(|f| Named::new(f.name(), self.plan.vars.add(f.name(), f.data_type().clone())))
+            .collect();
+        let columns = scope.vars().into_iter().zip(0..).collect();
+        Bound { rel: Rel::Scan { table: Arc::new(table), columns }, scope }
+    }
+
+    /// A view sees its own database, and nothing of the query that reads it.
+    fn view(&mut self, name: &TableName, view: View) -> Result<Bound> {
+        if self.views.contains(name) {
+            return Err(PlanError::new(format!("view {name} reads itself")));
+        }
+        if self.views.len() == VIEW_NESTING_MAX {
+            return Err(PlanError::new(format!(
+                "views nest deeper than the limit of {VIEW_NESTING_MAX}"
+            )));
+        }
+        let surroundings = (
+            mem::replace(&mut self.database, view.database),
+            mem::take(&mut self.outer),
+            mem::take(&mut self.ctes),
+        );
+        self.views.push(name.clone());
+        let bound =
+            parse::tokenize(&view.sql).and_then(parse::parse).and_then(
+                |statement| match statement {
+                    ast::Statement::Query(query) => self.query(&query),
+                    _ => Err(PlanError::new("its text is not a query")),
+                },
+            );
+        self.views.pop();
+        (self.database, self.outer, self.ctes) = surroundings;
+        // A position in the view's own text would mislead, so the caller's takes its place.
+        let in_view = |error: PlanError| PlanError {
+            message: format!("in view {name}: {error}"),
+            position: None,
+            ..error
+        };
+        let Bound { rel, scope } = bound.map_err(in_view)?;
+        Ok(Bound { rel, scope: scope.renamed(view.columns, &name.name)? })
+    }
+}

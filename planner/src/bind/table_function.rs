@@ -1,0 +1,122 @@
+//! Binds the functions that stand in `FROM`: the file readers and the number series.
+
+use std::path::Path;
+
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::Expr;
+use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, ObjectName, Spanned};
+
+use super::scope::Named;
+use super::{Binder, Bound};
+use crate::catalog::FileFormat;
+use crate::error::{PlanError, Result, refuse};
+use crate::pipeline::Series;
+use crate::rel::Rel;
+
+const NAMES: [&str; 5] = ["read_csv", "read_json", "read_parquet", "range", "generate_series"];
+
+impl Binder<'_> {
+    pub(super) fn table_function(
+        &mut self,
+        name: &ObjectName,
+        args: &[FunctionArg],
+    ) -> Result<Bound> {
+        let name = name.to_string().to_lowercase();
+        let (mut values, mut options) = (Vec::new(), Vec::new());
+        for arg in args {
+            match arg {
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::BinaryOp {
+                    left,
+                    op: BinaryOperator::Eq,
+                    right,
+                })) if let ast::Expr::Identifier(option) = &**left => {
+                    options.push((option.value.to_lowercase(), self.argument(right)?.to_string()));
+                }
+                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), operator: _ } => {
+                    options.push((name.value.to_lowercase(), self.argument(value)?.to_string()));
+                }
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => {
+                    values.push(self.argument(value)?)
+                }
+                other => return Err(PlanError::unsupported(format!("the argument {other}"))),
+            }
+        }
+        let format = match name.as_str() {
+            "read_csv" | "read_csv_auto" => FileFormat::Csv,
+            "read_json" | "read_json_auto" | "read_ndjson" => FileFormat::Json,
+            "read_parquet" => FileFormat::Parquet,
+            "range" | "generate_series" => {
+                refuse([(!options.is_empty(), "an option of a series")])?;
+                return self.series(&name, &values);
+            }
+            _ => {
+                return Err(PlanError::new(format!("there is no table function {name}"))
+                    .suggest(&name, NAMES));
+            }
+        };
+        let paths = match &values[..] {
+            [ScalarValue::Utf8(Some(path))] => Some(vec![path.clone()]),
+            [ScalarValue::List(list)] if list.values().null_count() == 0 => list
+                .values()
+                .as_string_opt::<i32>()
+                .map(|paths| paths.iter().flatten().map(str::to_owned).collect()),
+            _ => None,
+        };
+        let paths = paths.ok_or_else(|| {
+            PlanError::new(format!(
+                "{name} takes a path or a list of paths, then name = value options"
+            ))
+        })?;
+        self.files(&paths, Some(format), &options)
+    }
+
+    fn argument(&mut self, syntax: &ast::Expr) -> Result<ScalarValue> {
+        match self.constant(syntax, "the arguments of a table function")? {
+            Expr::Literal(value, _) if value.data_type() == DataType::Utf8View => {
+                Ok(value.cast_to(&DataType::Utf8)?)
+            }
+            Expr::Literal(value, _) => Ok(value),
+            _ => Err(PlanError::new("a table function takes only constants").at(syntax.span())),
+        }
+    }
+
+    /// As in DuckDB, the columns of `'sales/march.csv'` can be qualified with `march`.
+    pub(super) fn files(
+        &mut self,
+        paths: &[String],
+        format: Option<FileFormat>,
+        options: &[(String, String)],
+    ) -> Result<Bound> {
+        let Bound { rel, scope } = self.scan(self.catalog.files(paths, format, options)?);
+        let stem = paths.first().and_then(|path| Path::new(path).file_stem()?.to_str());
+        Ok(Bound { rel, scope: scope.qualified(stem.as_slice()) })
+    }
+
+    /// `range` stops before its end, and `generate_series` at it.
+    fn series(&mut self, name: &str, args: &[ScalarValue]) -> Result<Bound> {
+        let number = |arg: &ScalarValue| match arg.cast_to(&DataType::Int64) {
+            Ok(ScalarValue::Int64(number)) if arg.data_type().is_integer() => number,
+            _ => None,
+        };
+        let (start, end, step) =
+            match args.iter().map(number).collect::<Option<Vec<i64>>>().as_deref() {
+                Some(&[end]) => (0, end, 1),
+                Some(&[start, end]) => (start, end, 1),
+                Some(&[start, end, step]) if step != 0 => (start, end, step),
+                _ => {
+                    return Err(PlanError::new(format!(
+                        "{name} takes integers: an end, or a start, an end and a step other than 0"
+                    )));
+                }
+            };
+        let distance = (i128::from(end) - i128::from(start)) * i128::from(step.signum())
+            + i128::from(name != "range");
+        let count = (distance.max(0) as u128).div_ceil(step.unsigned_abs().into());
+        let series = Series { start, step, count: u64::try_from(count).unwrap_or(u64::MAX) };
+        let var = self.plan.vars.add(name, DataType::Int64);
+        let scope: super::Scope = [Named::new(name, var)].into_iter().collect();
+        Ok(Bound { rel: Rel::Series { var, series }, scope: scope.qualified(&[name]) })
+    }
+}

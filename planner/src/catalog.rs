@@ -1,0 +1,92 @@
+//! What the planner may ask about tables, views and files.
+
+use std::fmt;
+
+use arrow::datatypes::SchemaRef;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+
+/// One statement's view of the warehouse. Answers must not change while it is being planned.
+pub trait Catalog: Sync {
+    fn databases(&self) -> Result<Vec<String>>;
+
+    /// The tables and views of a database, sorted by name.
+    fn relations(&self, database: &str) -> Result<Vec<(String, RelationKind)>>;
+
+    fn relation(&self, name: &TableName) -> Result<Option<Relation>>;
+
+    /// Outside files as a table. Without a `format`, their extension decides.
+    fn files(
+        &self,
+        patterns: &[String],
+        format: Option<FileFormat>,
+        options: &[(String, String)],
+    ) -> Result<Table>;
+}
+
+/// Both parts are in lower case.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TableName {
+    pub database: String,
+    pub name: String,
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.database, self.name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelationKind {
+    Table,
+    View,
+}
+
+#[derive(Clone, Debug)]
+pub enum Relation {
+    Table(Table),
+    View(View),
+}
+
+/// The catalog's handle for something that can be scanned, good for one statement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SourceId(pub usize);
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub source: SourceId,
+    /// How plans and errors name it.
+    pub label: String,
+    pub schema: SchemaRef,
+    pub rows: u64,
+    /// One for each column of `schema`.
+    pub statistics: Vec<ColumnStatistics>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ColumnStatistics {
+    pub distinct: Option<u64>,
+    /// Exact if present: plans rely on a column having no NULL.
+    pub nulls: Option<u64>,
+    /// Least and greatest value: decimals scaled, dates in days, timestamps in their unit.
+    pub range: Option<(f64, f64)>,
+    pub width_bytes: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct View {
+    pub sql: String,
+    /// The database that bare names in `sql` refer to.
+    pub database: String,
+    /// New names for the first columns.
+    pub columns: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FileFormat {
+    Parquet,
+    Csv,
+    Json,
+}

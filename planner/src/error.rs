@@ -1,0 +1,95 @@
+//! Why a statement cannot be planned, and where in its text.
+
+use std::fmt::Display;
+
+use datafusion::common::DataFusionError;
+use sqlparser::tokenizer::Span;
+
+pub(crate) type Result<T, E = PlanError> = std::result::Result<T, E>;
+
+/// A place in a statement. Lines and columns count from 1, columns in characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub line: u64,
+    pub column: u64,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct PlanError {
+    pub message: String,
+    pub position: Option<Position>,
+    pub hint: Option<String>,
+}
+
+impl PlanError {
+    pub fn new(message: impl Display) -> Self {
+        PlanError { message: message.to_string(), position: None, hint: None }
+    }
+
+    pub(crate) fn unsupported(what: impl Display) -> Self {
+        Self::new(format!("{what} is not supported"))
+    }
+
+    /// Places the error, unless it already has a more exact place.
+    pub(crate) fn at(mut self, span: Span) -> Self {
+        if self.position.is_none() && span.start.line > 0 {
+            self.position = Some(Position { line: span.start.line, column: span.start.column });
+        }
+        self
+    }
+
+    pub(crate) fn with_hint(mut self, hint: impl Display) -> Self {
+        self.hint = Some(hint.to_string());
+        self
+    }
+
+    /// Adds the known name that `wrong` is most likely a misspelling of.
+    pub fn suggest<S: AsRef<str>>(self, wrong: &str, known: impl IntoIterator<Item = S>) -> Self {
+        match closest_name(wrong, known) {
+            Some(name) => self.with_hint(format!("did you mean {name}?")),
+            None => self,
+        }
+    }
+}
+
+/// The known name within a few typing slips of `wrong`, if there is one.
+pub fn closest_name<S: AsRef<str>>(
+    wrong: &str,
+    known: impl IntoIterator<Item = S>,
+) -> Option<String> {
+    let wrong = wrong.to_lowercase();
+    let slips_max = wrong.chars().count().div_ceil(3);
+    known
+        .into_iter()
+        .map(|name| {
+            let name = name.as_ref();
+            (strsim::osa_distance(&wrong, &name.to_lowercase()), name.to_owned())
+        })
+        .filter(|(slips, _)| *slips <= slips_max)
+        .min()
+        .map(|(_, name)| name)
+}
+
+/// Fails on the first clause that is present, so that none is ever ignored.
+pub(crate) fn refuse<const N: usize>(clauses: [(bool, &str); N]) -> Result<()> {
+    match clauses.iter().find(|(present, _)| *present) {
+        Some((_, name)) => Err(PlanError::unsupported(name)),
+        None => Ok(()),
+    }
+}
+
+impl From<DataFusionError> for PlanError {
+    fn from(error: DataFusionError) -> Self {
+        let message = crate::functions::error_message(&error);
+        // A failed function call ends with a list of signatures in Arrow's terms.
+        let first_line = message.lines().next().unwrap_or_default();
+        PlanError::new(crate::var::without_numbers(first_line))
+    }
+}
+
+impl From<arrow::error::ArrowError> for PlanError {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        DataFusionError::from(error).into()
+    }
+}

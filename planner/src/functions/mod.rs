@@ -1,0 +1,213 @@
+//! The functions that SQL can call: DataFusion's library, with ours where its answers differ.
+
+mod arithmetic;
+mod internal;
+mod totals;
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use arrow::datatypes::DataType;
+use arrow::error::ArrowError;
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::{DFSchema, DataFusionError, Result, TableReference, internal_err};
+use datafusion::execution::{SessionStateDefaults, TaskContext};
+use datafusion::logical_expr::execution_props::ExecutionProps;
+use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
+use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
+use datafusion::logical_expr::{
+    AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, TableSource, WindowUDF,
+};
+use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
+use datafusion::physical_plan::WindowExpr;
+use datafusion::prelude::SessionConfig;
+
+pub(crate) use arithmetic::Arithmetic;
+pub(crate) use internal::{only_row, round_half_even};
+
+use crate::types::TypeNames;
+
+/// Names that DuckDB has for functions that DataFusion calls otherwise.
+const ALIASES: [(&str, &str); 3] =
+    [("first", "first_value"), ("last", "last_value"), ("list", "array_agg")];
+
+pub(crate) struct Library {
+    scalar: HashMap<String, Arc<ScalarUDF>>,
+    aggregate: HashMap<String, Arc<AggregateUDF>>,
+    window: HashMap<String, Arc<WindowUDF>>,
+    planners: Vec<Arc<dyn ExprPlanner>>,
+    pub options: Arc<ConfigOptions>,
+}
+
+pub(crate) static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
+    fn by_name<F>(
+        functions: impl IntoIterator<Item = Arc<F>>,
+        names: impl Fn(&F) -> (&str, &[String]),
+    ) -> HashMap<String, Arc<F>> {
+        let mut map = HashMap::new();
+        for function in functions {
+            let (name, aliases) = names(&function);
+            let ours =
+                ALIASES.iter().filter(|(_, target)| *target == name).map(|(alias, _)| *alias);
+            for name in aliases.iter().map(String::as_str).chain(ours).chain([name]) {
+                map.insert(name.to_owned(), function.clone());
+            }
+        }
+        map
+    }
+    let scalar = SessionStateDefaults::default_scalar_functions().into_iter();
+    let scalar = scalar.chain(Arithmetic::functions()).chain(internal::functions());
+    let aggregate = SessionStateDefaults::default_aggregate_functions().into_iter();
+    let window = SessionStateDefaults::default_window_functions();
+    Library {
+        scalar: by_name(scalar, |f| (f.name(), f.aliases())),
+        aggregate: by_name(aggregate.chain(totals::functions()), |f| (f.name(), f.aliases())),
+        window: by_name(window, |f| (f.name(), f.aliases())),
+        planners: SessionStateDefaults::default_expr_planners(),
+        options: Arc::default(),
+    }
+});
+
+impl Library {
+    pub fn is_scalar(&self, name: &str) -> bool {
+        self.scalar.contains_key(name)
+    }
+
+    pub fn is_aggregate(&self, name: &str) -> bool {
+        self.aggregate.contains_key(name)
+    }
+
+    pub fn is_window(&self, name: &str) -> bool {
+        self.window.contains_key(name)
+    }
+
+    /// A call that the planner itself makes, with arguments that already have the right types.
+    pub fn call(&self, name: &str, args: Vec<Expr>) -> Expr {
+        match self.aggregate.get(name) {
+            Some(function) => function.call(args),
+            None if self.is_window(name) => self.window[name].call(args),
+            None => self.scalar[name].call(args),
+        }
+    }
+}
+
+/// The names that a user can call, sorted.
+pub fn names() -> Vec<&'static str> {
+    let all = LIBRARY.scalar.keys().chain(LIBRARY.aggregate.keys()).chain(LIBRARY.window.keys());
+    let mut names: Vec<&str> =
+        all.map(String::as_str).filter(|name| name.starts_with(char::is_alphabetic)).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+/// Readies an expression for batches of `schema`.
+pub fn compile(expr: &Expr, schema: &DFSchema) -> Result<Arc<dyn PhysicalExpr>> {
+    create_physical_expr(expr, schema, &PROPERTIES, &PhysicalPlanningContext::default())
+}
+
+/// Readies a window call for batches of `schema`.
+pub fn compile_window(call: &Expr, name: &str, schema: &DFSchema) -> Result<Arc<dyn WindowExpr>> {
+    let context = PhysicalPlanningContext::default();
+    datafusion::physical_planner::create_window_expr_with_name(
+        call,
+        name,
+        schema,
+        &PROPERTIES,
+        &context,
+    )
+}
+
+static PROPERTIES: LazyLock<ExecutionProps> = LazyLock::new(|| {
+    let mut properties = ExecutionProps::new();
+    properties.config_options = Some(LIBRARY.options.clone());
+    properties
+});
+
+/// Where a decoded expression finds its functions.
+pub(crate) fn decoding_context() -> &'static TaskContext {
+    static CONTEXT: LazyLock<TaskContext> = LazyLock::new(|| {
+        TaskContext::new(
+            None,
+            String::new(),
+            SessionConfig::new(),
+            LIBRARY.scalar.clone(),
+            HashMap::new(),
+            LIBRARY.aggregate.clone(),
+            LIBRARY.window.clone(),
+            Arc::default(),
+        )
+    });
+    &CONTEXT
+}
+
+/// The cause of a failed call or cast, without the layers that the libraries wrap it in.
+pub fn error_message(error: &DataFusionError) -> String {
+    match error.find_root() {
+        DataFusionError::ArrowError(cause, _) => match cause.as_ref() {
+            ArrowError::CastError(text)
+            | ArrowError::ParseError(text)
+            | ArrowError::ComputeError(text)
+            | ArrowError::InvalidArgumentError(text) => text.clone(),
+            other => other.to_string(),
+        },
+        DataFusionError::NotImplemented(text) => format!("not supported: {text}"),
+        DataFusionError::Internal(text) => text.clone(),
+        other => other.message().into_owned(),
+    }
+}
+
+/// DataFusion translates scalar expressions for us. Queries and tables never reach it.
+impl ContextProvider for Library {
+    fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
+        internal_err!("the binder has left table {name} unbound")
+    }
+
+    fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
+        &self.planners
+    }
+
+    fn get_type_planner(&self) -> Option<Arc<dyn TypePlanner>> {
+        Some(Arc::new(TypeNames))
+    }
+
+    fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
+        self.scalar.get(name).cloned()
+    }
+
+    fn get_higher_order_meta(&self, _name: &str) -> Option<Arc<HigherOrderUDF>> {
+        None
+    }
+
+    fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
+        self.aggregate.get(name).cloned()
+    }
+
+    fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {
+        self.window.get(name).cloned()
+    }
+
+    fn get_variable_type(&self, _names: &[String]) -> Option<DataType> {
+        None
+    }
+
+    fn options(&self) -> &ConfigOptions {
+        &self.options
+    }
+
+    fn udf_names(&self) -> Vec<String> {
+        self.scalar.keys().cloned().collect()
+    }
+
+    fn higher_order_function_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn udaf_names(&self) -> Vec<String> {
+        self.aggregate.keys().cloned().collect()
+    }
+
+    fn udwf_names(&self) -> Vec<String> {
+        self.window.keys().cloned().collect()
+    }
+}

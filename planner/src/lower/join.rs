@@ -1,0 +1,187 @@
+//! Lowers a join: map-side with a broadcast if one side is small, else reduce-side after a shuffle.
+
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::utils::conjunction;
+use itertools::Itertools;
+
+use super::{Flow, KeyFilter, Lowering, Spread};
+use crate::error::Result;
+use crate::estimate::Estimate;
+use crate::pipeline::{self, Input, Operator, Scalar, Side, Sink, label_for};
+use crate::rel::{Join, JoinKey, JoinKind, Rel};
+use crate::var::{Var, VarSet, vars_in};
+
+/// What a hash table takes for each row, beside the row.
+const TABLE_BYTES_PER_ROW: f64 = 16.0;
+
+/// A side that the join keeps can be built only after a shuffle, which pays if the other side is
+/// this many times larger.
+const KEPT_BUILD_RATIO_MIN: f64 = 2.0;
+
+/// One side of a join.
+struct Operand {
+    rel: Rel,
+    keys: Vec<Var>,
+    wanted: VarSet,
+    estimate: Estimate,
+    filters: Vec<KeyFilter>,
+}
+
+impl Operand {
+    fn table_bytes(&self) -> f64 {
+        self.estimate.bytes(&self.wanted) + self.estimate.rows * TABLE_BYTES_PER_ROW
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn join(
+        &mut self,
+        join: Join,
+        wanted: &VarSet,
+        filters: Vec<KeyFilter>,
+    ) -> Result<Flow> {
+        let (left_vars, right_vars) = (join.left.outputs(), join.right.outputs());
+        let (mut left_keys, mut right_keys, mut null_safe, mut rest) =
+            (vec![], vec![], vec![], vec![]);
+        for condition in &join.on {
+            let Some(key) = JoinKey::between(condition, &left_vars, &right_vars) else {
+                rest.push(condition.clone());
+                continue;
+            };
+            left_keys.push(key.left.clone());
+            right_keys.push(key.right.clone());
+            null_safe.push(key.null_equals_null);
+        }
+        let read = wanted | &vars_in(&rest);
+        let mut left = self.operand(join.left, left_keys, &read & &left_vars)?;
+        let mut right = self.operand(join.right, right_keys, &read & &right_vars)?;
+        if join.kind != JoinKind::Full {
+            hand_down(filters, &mut left, &mut right, join.kind);
+        }
+
+        let builds_left = match join.kind {
+            JoinKind::Inner | JoinKind::Full => left.table_bytes() < right.table_bytes(),
+            _ => {
+                !null_safe.is_empty()
+                    && left.estimate.rows * KEPT_BUILD_RATIO_MIN < right.estimate.rows
+            }
+        };
+        let (probe, build, kept) =
+            if builds_left { (right, left, Side::Build) } else { (left, right, Side::Probe) };
+        let kind = match join.kind {
+            JoinKind::Inner => pipeline::JoinKind::Inner,
+            JoinKind::Full => pipeline::JoinKind::Full,
+            JoinKind::Left => pipeline::JoinKind::Outer(kept),
+            JoinKind::Semi => pipeline::JoinKind::Semi(kept),
+            JoinKind::Anti => pipeline::JoinKind::Anti(kept),
+            JoinKind::Mark(mark) => pipeline::JoinKind::Mark(kept, self.vars.name(mark).to_owned()),
+        };
+        self.hash_join(kind, probe, build, &null_safe, conjunction(rest), wanted)
+    }
+
+    fn operand(&mut self, rel: Rel, keys: Vec<Expr>, mut wanted: VarSet) -> Result<Operand> {
+        let (mut computed, mut vars) = (Vec::new(), Vec::new());
+        for key in keys {
+            let var =
+                Var::of(&key).map_or_else(|| self.vars.add_for(&label_for(&key), &key), Ok)?;
+            if Var::of(&key).is_none() {
+                computed.push((var, key));
+            }
+            vars.push(var);
+        }
+        wanted.extend(&vars);
+        let rel = rel.extend(computed);
+        Ok(Operand {
+            estimate: self.estimator.estimate(&rel, &self.vars),
+            rel,
+            keys: vars,
+            wanted,
+            filters: Vec::new(),
+        })
+    }
+
+    fn hash_join(
+        &mut self,
+        kind: pipeline::JoinKind,
+        mut probe: Operand,
+        build: Operand,
+        null_safe: &[bool],
+        condition: Option<Expr>,
+        wanted: &VarSet,
+    ) -> Result<Flow> {
+        // Tasks that each saw all of a kept side could not agree on which of its rows had a match.
+        let keeps_build = kind.tracks(Side::Build);
+        let is_small = build.table_bytes() <= self.options.broadcast_limit_bytes as f64;
+        let broadcast = build.keys.is_empty() || (is_small && !keeps_build);
+        let is_selective = !build.filters.is_empty() || build.rel.any(&drops_rows);
+        let drops_probe_rows =
+            !kind.tracks(Side::Probe) || kind == pipeline::JoinKind::Semi(Side::Probe);
+
+        let build_flow = self.lower(build.rel, &build.wanted, build.filters)?;
+        let build_vars = build_flow.vars.clone();
+        let sink = if broadcast { Sink::Keep } else { Sink::Hash(self.names(&build.keys)) };
+        let input: Input = self.close(build_flow, sink);
+        for ((var, key), null_safe) in probe.keys.iter().zip(&build.keys).zip(null_safe) {
+            let has_fewer_keys = build.estimate.rows * 2.0 < probe.estimate.column(*var).distinct;
+            if drops_probe_rows && !null_safe && (is_selective || has_fewer_keys) {
+                let key = build_vars.iter().position(|own| own == key).expect("keys are wanted");
+                probe.filters.push(KeyFilter { var: *var, build: input.clone(), key });
+            }
+        }
+
+        let mut flow = self.lower(probe.rel, &probe.wanted, probe.filters)?;
+        if broadcast && keeps_build {
+            flow = self.gather(flow);
+        } else if !broadcast {
+            if !matches!(&flow.spread, Spread::Hash(lists) if lists.contains(&probe.keys)) {
+                flow = self.shuffle(flow, &probe.keys);
+            }
+            // A padded row's NULL key says nothing of the task that has the row.
+            let Spread::Hash(lists) = &mut flow.spread else { unreachable!("shuffled above") };
+            match kind {
+                pipeline::JoinKind::Inner => lists.push(build.keys.clone()),
+                pipeline::JoinKind::Full => lists.clear(),
+                _ if keeps_build => *lists = vec![build.keys.clone()],
+                _ => {}
+            }
+        }
+
+        let pairs = self.names(&probe.keys).into_iter().zip(self.names(&build.keys)).zip(null_safe);
+        let keys = pairs.map(|((probe, build), safe)| pipeline::JoinKey {
+            probe,
+            build,
+            null_equals_null: *safe,
+        });
+        let join = pipeline::Join {
+            kind,
+            build: input,
+            broadcast,
+            keys: keys.collect(),
+            condition: condition.map(Scalar),
+        };
+        Ok(self.step(flow, Operator::Join(join), wanted.iter().copied().collect_vec()))
+    }
+}
+
+fn drops_rows(rel: &Rel) -> bool {
+    match rel {
+        Rel::Filter { .. } | Rel::Limit { .. } | Rel::Shared { .. } => true,
+        Rel::Join(join) => matches!(join.kind, JoinKind::Semi | JoinKind::Anti),
+        _ => false,
+    }
+}
+
+/// Gives each filter to the side that has its variable, and across an equal key to the other side:
+/// a row there that fails it can match only rows that are discarded anyway.
+fn hand_down(filters: Vec<KeyFilter>, left: &mut Operand, right: &mut Operand, kind: JoinKind) {
+    for filter in filters {
+        let (own, other) = match left.wanted.contains(&filter.var) {
+            true => (&mut *left, &mut *right),
+            false if kind == JoinKind::Inner => (&mut *right, &mut *left),
+            false => continue,
+        };
+        let equal = own.keys.iter().zip(&other.keys).filter(|(key, _)| **key == filter.var);
+        other.filters.extend(equal.map(|(_, var)| KeyFilter { var: *var, ..filter.clone() }));
+        own.filters.push(filter);
+    }
+}

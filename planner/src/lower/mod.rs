@@ -1,0 +1,179 @@
+//! Cuts the relational tree into stages.
+//!
+//! Steps are added to an open [`Flow`] for as long as each task can go on with the rows that it has.
+//! When the next step needs rows from other tasks, the flow is closed into stages that end in a
+//! shuffle, and a new flow reads them. So the reduce of one step and the map of the next are one task.
+
+mod aggregate;
+mod flow;
+mod join;
+mod order;
+mod scan;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::logical_expr::Expr;
+use itertools::Itertools;
+
+use crate::error::Result;
+use crate::estimate::Estimator;
+use crate::pipeline::{Input, Operator, Pipeline, Scalar, Sink, Source, Stage};
+use crate::rel::{Plan, Rel};
+use crate::statement::Options;
+use crate::var::{Var, VarSet, Vars, replace_parts};
+use flow::{Flow, Spread};
+use scan::KeyFilter;
+
+/// The pipeline that hands the `columns` of `root` to `sink`.
+pub(crate) fn lower(
+    plan: Plan,
+    root: Rel,
+    columns: &[Var],
+    sink: Sink,
+    estimator: &Estimator,
+    options: &Options,
+) -> Result<Pipeline> {
+    let Plan { vars, shared } = plan;
+    let mut lowering =
+        Lowering { vars, shared, lowered: HashMap::new(), estimator, options, stages: Vec::new() };
+    let flow = lowering.lower(root, &columns.iter().copied().collect(), Vec::new())?;
+    let renamed = columns.iter().map(|var| lowering.vars.add_like(*var)).collect_vec();
+    let flow = lowering.rename(flow, columns, &renamed);
+    let results = lowering.close(flow, sink).stages;
+    let pipeline =
+        Pipeline { stages: lowering.stages.into_iter().map(Arc::new).collect(), results };
+    if cfg!(debug_assertions) {
+        pipeline.check();
+    }
+    Ok(pipeline)
+}
+
+struct Lowering<'a> {
+    vars: Vars,
+    shared: Vec<Rel>,
+    /// The output of each shared relation, once it has a reader, and whether one task made it.
+    lowered: HashMap<usize, (Input, Vec<Var>, bool)>,
+    estimator: &'a Estimator,
+    options: &'a Options,
+    stages: Vec<Stage>,
+}
+
+impl Lowering<'_> {
+    /// A flow with exactly the `wanted` columns of `rel`. It may lack rows that fail `filters`.
+    fn lower(&mut self, rel: Rel, wanted: &VarSet, mut filters: Vec<KeyFilter>) -> Result<Flow> {
+        let output = wanted.iter().copied().collect_vec();
+        let needed = rel.needs_of_inputs(wanted).into_iter().next().unwrap_or_default();
+        let flow = match rel {
+            Rel::Scan { .. } => self.scan(rel, Vec::new(), output.clone(), filters),
+            Rel::Filter { input, predicates } if matches!(*input, Rel::Scan { .. }) => {
+                self.scan(*input, predicates, output.clone(), filters)
+            }
+            Rel::Filter { input, predicates } => {
+                let flow = self.lower(*input, &needed, filters)?;
+                self.step(
+                    flow,
+                    Operator::Filter(predicates.into_iter().map(Scalar).collect()),
+                    output.clone(),
+                )
+            }
+            Rel::Values { vars, rows } => {
+                let rows =
+                    rows.into_iter().map(|row| row.into_iter().map(Scalar).collect()).collect();
+                Flow::new(
+                    Source::Values { schema: self.vars.schema(&vars), rows },
+                    vars,
+                    Spread::Single,
+                )
+            }
+            Rel::Series { var, series } => Flow::new(
+                Source::Series { schema: self.vars.schema([&var]), series },
+                vec![var],
+                Spread::Any,
+            ),
+            Rel::Shared { id, .. } => self.shared(id)?,
+            Rel::Extend { input, columns } => {
+                filters =
+                    filters.into_iter().map(|filter| filter.below(&columns, &self.vars)).collect();
+                let flow = self.lower(*input, &needed, filters)?;
+                self.compute(flow, columns, output.clone())
+            }
+            Rel::Join(join) => self.join(*join, wanted, filters)?,
+            Rel::Aggregate { input, keys, calls } => {
+                filters.retain(|filter| keys.contains(&filter.var));
+                let flow = self.lower(*input, &needed, filters)?;
+                self.aggregate(flow, keys, calls)?
+            }
+            Rel::Window { input, partition, order, calls } => {
+                let flow = self.lower(*input, &needed, Vec::new())?;
+                self.window(flow, &partition, &order, calls, output.clone())
+            }
+            Rel::Sort { input, keys } => self.sort(*input, &keys, &needed)?,
+            Rel::Limit { input, skip, fetch } => self.limit(*input, skip, fetch, wanted)?,
+            Rel::Union { inputs, vars } => self.union(inputs, &vars, &filters)?,
+        };
+        Ok(self.narrow(flow, output))
+    }
+
+    fn shared(&mut self, id: usize) -> Result<Flow> {
+        if !self.lowered.contains_key(&id) {
+            let rel = std::mem::take(&mut self.shared[id]);
+            let wanted = rel.outputs();
+            let flow = self.lower(rel, &wanted, Vec::new())?;
+            let (vars, single) = (flow.vars.clone(), flow.spread == Spread::Single);
+            let input = self.close(flow, Sink::Keep);
+            self.lowered.insert(id, (input, vars, single));
+        }
+        Ok(match self.lowered[&id].clone() {
+            (input, vars, true) => Flow::new(Source::Gather(input), vars, Spread::Single),
+            (input, vars, false) => Flow::new(Source::Outputs(input), vars, Spread::Any),
+        })
+    }
+
+    /// Adds columns. One that holds an earlier one, as `p * d * t` holds `p * d`, reads it instead.
+    fn compute(&self, flow: Flow, columns: Vec<(Var, Expr)>, output: Vec<Var>) -> Flow {
+        if columns.is_empty() {
+            return self.narrow(flow, output);
+        }
+        let mut known: HashMap<Expr, Var> = HashMap::new();
+        let mut computed = Vec::new();
+        for (var, value) in columns {
+            let reusing = replace_parts(value.clone(), |part| {
+                known.get(part).map(|var| self.vars.expr(*var))
+            });
+            computed.push((self.vars.field(var).clone(), Scalar(reusing)));
+            if !value.is_volatile() && !matches!(value, Expr::Column(_) | Expr::Literal(..)) {
+                known.insert(value, var);
+            }
+        }
+        self.step(flow, Operator::Compute(computed), output)
+    }
+
+    fn rename(&self, flow: Flow, from: &[Var], to: &[Var]) -> Flow {
+        let columns = to.iter().zip(from).map(|(to, from)| (*to, self.vars.expr(*from))).collect();
+        self.compute(flow, columns, to.to_vec())
+    }
+
+    /// Needs no stage of its own: the steps that follow are added to every branch.
+    fn union(
+        &mut self,
+        inputs: Vec<(Rel, Vec<Var>)>,
+        vars: &[Var],
+        filters: &[KeyFilter],
+    ) -> Result<Flow> {
+        let mut flows = Vec::new();
+        for (input, columns) in inputs {
+            let renames = vars
+                .iter()
+                .zip(&columns)
+                .map(|(var, inner)| (*var, self.vars.expr(*inner)))
+                .collect_vec();
+            let filters = filters.iter().filter(|filter| vars.contains(&filter.var));
+            let filters =
+                filters.map(|filter| filter.clone().below(&renames, &self.vars)).collect();
+            let flow = self.lower(input, &columns.iter().copied().collect(), filters)?;
+            flows.push(self.rename(flow, &columns, vars));
+        }
+        Ok(Flow::concat(flows))
+    }
+}

@@ -1,0 +1,122 @@
+//! Lowers what depends on the order of rows: `ORDER BY`, `LIMIT` and windows.
+
+use datafusion::logical_expr::Expr;
+use itertools::Itertools;
+
+use super::{Flow, Lowering, Spread};
+use crate::error::Result;
+use crate::pipeline::{Operator, Scalar, Sink, SortColumn, Source};
+use crate::rel::{Rel, SortKey};
+use crate::var::{Var, VarSet};
+
+/// Up to this many rows, one task sorts faster than several can agree on their ranges.
+const ONE_TASK_SORT_ROWS_MAX: f64 = 100_000.0;
+
+/// Beyond this many rows, keeping the best of each task costs more than a full sort.
+const TOP_ROWS_MAX: usize = 100_000;
+
+impl Lowering<'_> {
+    fn sort_columns(&self, keys: &[SortKey]) -> Vec<SortColumn> {
+        let keys = keys.iter().unique_by(|key| key.var);
+        keys.map(|&SortKey { var, descending, nulls_first }| SortColumn {
+            column: self.vars.name(var).to_owned(),
+            descending,
+            nulls_first,
+        })
+        .collect()
+    }
+
+    pub(super) fn sort_each_task(
+        &self,
+        flow: Flow,
+        keys: &[SortKey],
+        fetch: Option<usize>,
+    ) -> Flow {
+        if keys.is_empty() {
+            return flow;
+        }
+        let vars = flow.vars.clone();
+        self.step(flow, Operator::Sort { keys: self.sort_columns(keys), fetch }, vars)
+    }
+
+    /// Each task sorts one range of keys, and the ranges follow each other in task order.
+    pub(super) fn sort(&mut self, input: Rel, keys: &[SortKey], needed: &VarSet) -> Result<Flow> {
+        let rows = self.estimator.estimate(&input, &self.vars).rows;
+        let mut flow = self.lower(input, needed, Vec::new())?;
+        if flow.spread == Spread::Single
+            || (rows <= ONE_TASK_SORT_ROWS_MAX && self.options.reducers.is_none())
+        {
+            flow = self.gather(flow);
+        } else {
+            let vars = flow.vars.clone();
+            let sampled = self.close(flow, Sink::Sample(self.sort_columns(keys)));
+            let sampled = Flow::new(Source::Outputs(sampled), vars.clone(), Spread::Any);
+            let ranges = self.close(sampled, Sink::Range(self.sort_columns(keys)));
+            flow = Flow::new(Source::Buckets(ranges), vars, Spread::Any);
+        }
+        Ok(self.sort_each_task(flow, keys, None))
+    }
+
+    pub(super) fn limit(
+        &mut self,
+        input: Rel,
+        skip: usize,
+        fetch: Option<usize>,
+        wanted: &VarSet,
+    ) -> Result<Flow> {
+        let end = fetch.map(|fetch| fetch.saturating_add(skip));
+        let flow = match input {
+            Rel::Sort { input, keys }
+                if end.is_some_and(|end| (1..=TOP_ROWS_MAX).contains(&end)) =>
+            {
+                let needed = wanted.iter().copied().chain(keys.iter().map(|key| key.var)).collect();
+                let mut flow = self.lower(*input, &needed, Vec::new())?;
+                if flow.spread != Spread::Single {
+                    flow = self.sort_each_task(flow, &keys, end);
+                }
+                let flow = self.gather(flow);
+                self.sort_each_task(flow, &keys, end)
+            }
+            other => {
+                let mut flow = self.lower(other, wanted, Vec::new())?;
+                if flow.spread != Spread::Single && end.is_some() {
+                    let vars = flow.vars.clone();
+                    flow = self.step(flow, Operator::Limit { skip: 0, fetch: end }, vars);
+                }
+                self.gather(flow)
+            }
+        };
+        Ok(self.step(flow, Operator::Limit { skip, fetch }, wanted.iter().copied().collect()))
+    }
+
+    pub(super) fn window(
+        &mut self,
+        flow: Flow,
+        partition: &[Var],
+        order: &[SortKey],
+        calls: Vec<(Var, Expr)>,
+        output: Vec<Var>,
+    ) -> Flow {
+        let partition = partition.iter().copied().unique().collect_vec();
+        let flow = self.group(flow, &partition);
+        let by_partition =
+            partition.iter().map(|&var| SortKey { var, descending: false, nulls_first: false });
+        let flow = self.sort_each_task(
+            flow,
+            &by_partition.chain(order.iter().copied()).collect_vec(),
+            None,
+        );
+        let complete = |(var, mut call): (Var, Expr)| {
+            if let Expr::WindowFunction(function) = &mut call {
+                function.params.partition_by =
+                    partition.iter().map(|var| self.vars.expr(*var)).collect();
+                function.params.order_by = order
+                    .iter()
+                    .map(|key| self.vars.expr(key.var).sort(!key.descending, key.nulls_first))
+                    .collect();
+            }
+            (self.vars.field(var).clone(), Scalar(call))
+        };
+        self.step(flow, Operator::Window(calls.into_iter().map(complete).collect()), output)
+    }
+}

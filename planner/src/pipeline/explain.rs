@@ -1,0 +1,282 @@
+//! A stage in words, for `EXPLAIN`.
+
+use arrow::datatypes::{FieldRef, SchemaRef};
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::expr::Sort;
+use datafusion::logical_expr::{BinaryExpr, Expr, WindowFunctionDefinition};
+use itertools::Itertools;
+
+use super::{
+    Aggregate, Input, Join, JoinKind, Operator, Phase, Pipeline, Scalar, ScanFilter, Side, Sink,
+    SortColumn, Source, Stage,
+};
+use crate::functions::Arithmetic;
+use crate::types::sql_type_name;
+use crate::var::label_of;
+
+/// Labels stand inside other labels, so without a bound they would double at every level.
+const LABEL_CHARS_MAX: usize = 60;
+
+const LIST_ITEMS_MAX: usize = 10;
+
+pub struct StageText {
+    /// `map` or `reduce`.
+    pub role: &'static str,
+    /// The source, and after it the filters that it applies.
+    pub source: Vec<String>,
+    /// One for each step; none for a step that only passes columns on.
+    pub steps: Vec<Option<String>>,
+    pub sink: String,
+}
+
+impl Pipeline {
+    /// `reducers` is R if the user has fixed it.
+    pub fn explain(&self, stage: &Stage, reducers: Option<usize>) -> StageText {
+        let buckets = reducers.map_or("R".to_owned(), |count| count.to_string());
+        let sink = match &stage.sink {
+            Sink::Hash(keys) => format!("shuffle by hash({}) mod {buckets}", names(keys)),
+            Sink::Range(keys) => format!("shuffle into {buckets} ranges of {}", sort_keys(keys)),
+            Sink::Sample(keys) => format!("keep, and sample {}", sort_keys(keys)),
+            Sink::Write => "write blocks".to_owned(),
+            Sink::Keep => self.fate(stage),
+        };
+        StageText {
+            role: if stage.is_reduce() { "reduce" } else { "map" },
+            source: source(&stage.source),
+            steps: stage.steps.iter().map(|step| operator(&step.operator)).collect(),
+            sink,
+        }
+    }
+
+    fn fate(&self, stage: &Stage) -> String {
+        let reads = |input: &Input| input.stages.contains(&stage.id);
+        let readers = |test: &dyn Fn(&Stage) -> bool| {
+            self.stages.iter().filter(|other| test(other)).map(|other| other.id).join(", ")
+        };
+        let joiners = readers(&|other| other.joins().any(|join| reads(&join.build)));
+        if self.results.contains(&stage.id) {
+            "return rows".to_owned()
+        } else if joiners.is_empty() {
+            format!("keep for stage {}", readers(&|other| other.inputs().into_iter().any(reads)))
+        } else {
+            format!("broadcast to stage {joiners}")
+        }
+    }
+}
+
+fn source(source: &Source) -> Vec<String> {
+    let line = match source {
+        Source::Scan(scan) => {
+            let filters = scan.filters.iter().map(|filter| match filter {
+                ScanFilter::Predicate(predicate) => format!("where {}", sql(&predicate.0)),
+                ScanFilter::Keys { column, build, .. } => {
+                    format!("where {} is among the keys of {}", label_of(column), stages(build))
+                }
+            });
+            let line = format!("scan {} ({})", scan.label, columns(&scan.schema));
+            return std::iter::once(line).chain(filters).collect();
+        }
+        Source::Values { rows, .. } if rows.len() == 1 => "1 row of values".to_owned(),
+        Source::Values { rows, .. } => format!("{} rows of values", rows.len()),
+        Source::Series { series, .. } => format!("count {} from {}", series.count, series.start),
+        Source::Outputs(input) => format!("read {}", stages(input)),
+        Source::Buckets(input) => format!("fetch buckets of {}", stages(input)),
+        Source::Gather(input) => format!("gather {}", stages(input)),
+    };
+    vec![line]
+}
+
+fn operator(operator: &Operator) -> Option<String> {
+    Some(match operator {
+        Operator::Filter(predicates) => {
+            format!("filter {}", predicates.iter().map(|p| operand(&p.0)).join(" AND "))
+        }
+        Operator::Compute(columns) => {
+            let real = columns.iter().filter(|(_, value)| !matches!(value.0, Expr::Column(_)));
+            let real = definitions(real);
+            return (!real.is_empty()).then(|| format!("compute {real}"));
+        }
+        Operator::Join(step) => join(step),
+        Operator::Aggregate(step) => aggregate(step),
+        Operator::Sort { keys, fetch: None } => format!("sort by {}", sort_keys(keys)),
+        Operator::Sort { keys, fetch: Some(rows) } => format!("top {rows} by {}", sort_keys(keys)),
+        Operator::Window(calls) => format!("window {}", definitions(calls.iter())),
+        Operator::Limit { skip, fetch } => {
+            let fetch = fetch.map(|rows| format!("limit {rows}"));
+            fetch.into_iter().chain((*skip > 0).then(|| format!("offset {skip}"))).join(" ")
+        }
+    })
+}
+
+fn join(join: &Join) -> String {
+    let (kind, kept) = match &join.kind {
+        JoinKind::Inner if join.keys.is_empty() && join.condition.is_none() => ("cross", None),
+        JoinKind::Inner => ("inner", None),
+        JoinKind::Full => ("full", None),
+        JoinKind::Outer(side) => ("outer", Some(*side)),
+        JoinKind::Semi(side) => ("semi", Some(*side)),
+        JoinKind::Anti(side) => ("anti", Some(*side)),
+        JoinKind::Mark(side, _) => ("mark", Some(*side)),
+    };
+    let (place, how) =
+        if join.broadcast { ("map-side", "broadcast") } else { ("reduce-side", "buckets") };
+    let mut text = format!("{place} {kind} join with {how} of {}", stages(&join.build));
+    if kept == Some(Side::Build) {
+        text += ", whose rows it keeps,";
+    }
+    let keys = join.keys.iter().map(|key| {
+        let equals = if key.null_equals_null { "IS NOT DISTINCT FROM" } else { "=" };
+        format!("{} {equals} {}", label_of(&key.probe), label_of(&key.build))
+    });
+    let on = keys.chain(join.condition.iter().map(|condition| sql(&condition.0))).join(" AND ");
+    if on.is_empty() { text } else { format!("{text} on {on}") }
+}
+
+fn aggregate(step: &Aggregate) -> String {
+    let mut text = if step.phase == Phase::Combine { "combine" } else { "reduce" }.to_owned();
+    if !step.keys.is_empty() {
+        text += &format!(" by {}", names(&step.keys));
+    }
+    if !step.calls.is_empty() {
+        text += &format!(": {}", step.calls.iter().map(|(_, call)| sql(&call.0)).join(", "));
+    }
+    text
+}
+
+fn stages(input: &Input) -> String {
+    format!("stage {}", input.stages.iter().join(" + "))
+}
+
+fn names(names: &[String]) -> String {
+    names.iter().map(|name| label_of(name)).join(", ")
+}
+
+fn columns(schema: &SchemaRef) -> String {
+    schema.fields().iter().map(|field| label_of(field.name())).join(", ")
+}
+
+fn sort_key(value: &str, descending: bool, nulls_first: bool) -> String {
+    let direction = if descending { " DESC" } else { "" };
+    format!("{value}{direction}{}", if nulls_first { " NULLS FIRST" } else { "" })
+}
+
+fn sort_keys(keys: &[SortColumn]) -> String {
+    keys.iter()
+        .map(|key| sort_key(label_of(&key.column), key.descending, key.nulls_first))
+        .join(", ")
+}
+
+fn definitions<'a>(columns: impl Iterator<Item = &'a (FieldRef, Scalar)>) -> String {
+    columns.map(|(_, value)| sql(&value.0)).join(", ")
+}
+
+/// What a computed column is called in `EXPLAIN`.
+pub(crate) fn label_for(expr: &Expr) -> String {
+    let text = sql(expr);
+    match text.char_indices().nth(LABEL_CHARS_MAX) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
+}
+
+fn list(exprs: &[Expr]) -> String {
+    let shown = exprs.iter().take(LIST_ITEMS_MAX).map(sql);
+    shown.chain((exprs.len() > LIST_ITEMS_MAX).then(|| "...".to_owned())).join(", ")
+}
+
+fn order(keys: &[Sort]) -> Option<String> {
+    let mut keys = keys.iter().map(|key| sort_key(&sql(&key.expr), !key.asc, key.nulls_first));
+    (keys.len() > 0).then(|| format!("ORDER BY {}", keys.join(", ")))
+}
+
+fn call(name: &str, distinct: bool, args: &[Expr], filter: Option<&Expr>) -> String {
+    let distinct = if distinct { "DISTINCT " } else { "" };
+    let counts_rows = name == "count" && matches!(args, [Expr::Literal(one, _)] if !one.is_null());
+    let args = if counts_rows { "*".to_owned() } else { list(args) };
+    let filter = filter.map(|filter| format!(" FILTER ({})", sql(filter))).unwrap_or_default();
+    format!("{name}({distinct}{args}){filter}")
+}
+
+/// `expr`, in parentheses if it has an operator of its own.
+fn operand(expr: &Expr) -> String {
+    let is_infix = match expr {
+        Expr::BinaryExpr(binary) => {
+            binary.op.is_logic_operator() || binary.op.is_numerical_operators()
+        }
+        other => Arithmetic::of(other).is_some(),
+    };
+    if is_infix { format!("({})", sql(expr)) } else { sql(expr) }
+}
+
+/// `expr` much as a user would write it. It is for reading, and need not parse.
+fn sql(expr: &Expr) -> String {
+    let not = |negated: bool| if negated { "NOT " } else { "" };
+    if let Some((operator, [left, right])) = Arithmetic::of(expr) {
+        return format!("{} {} {}", operand(left), operator.symbol(), operand(right));
+    }
+    match expr {
+        Expr::Column(column) => label_of(&column.name).to_owned(),
+        Expr::Literal(value, _) => literal(value),
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
+            let side = |side: &Expr| match side {
+                Expr::BinaryExpr(inner) if inner.op == *op && op.is_logic_operator() => sql(side),
+                _ => operand(side),
+            };
+            format!("{} {op} {}", side(left), side(right))
+        }
+        Expr::Not(inner) => format!("NOT {}", operand(inner)),
+        Expr::IsNull(inner) => format!("{} IS NULL", operand(inner)),
+        Expr::IsNotNull(inner) => format!("{} IS NOT NULL", operand(inner)),
+        Expr::Like(like) => {
+            let name = if like.case_insensitive { "ILIKE" } else { "LIKE" };
+            format!("{} {}{name} {}", operand(&like.expr), not(like.negated), sql(&like.pattern))
+        }
+        Expr::InList(test) => {
+            format!("{} {}IN ({})", operand(&test.expr), not(test.negated), list(&test.list))
+        }
+        Expr::Cast(cast) => {
+            format!("{}::{}", operand(&cast.expr), sql_type_name(cast.field.data_type()))
+        }
+        Expr::Case(case) => {
+            let subject = case.expr.iter().map(|subject| sql(subject));
+            let arms = case.when_then_expr.iter();
+            let arms = arms.map(|(when, then)| format!("WHEN {} THEN {}", sql(when), sql(then)));
+            let otherwise = case.else_expr.iter().map(|value| format!("ELSE {}", sql(value)));
+            format!("CASE {} END", subject.chain(arms).chain(otherwise).join(" "))
+        }
+        Expr::ScalarFunction(function) => call(function.name(), false, &function.args, None),
+        Expr::AggregateFunction(function) => {
+            let params = &function.params;
+            let name = function.func.name();
+            let text = call(name, params.distinct, &params.args, params.filter.as_deref());
+            std::iter::once(text).chain(order(&params.order_by)).join(" ")
+        }
+        Expr::WindowFunction(function) => {
+            let params = &function.params;
+            let partition = (!params.partition_by.is_empty())
+                .then(|| format!("PARTITION BY {}", list(&params.partition_by)));
+            let framed = matches!(function.fun, WindowFunctionDefinition::AggregateUDF(_));
+            let frame =
+                (framed && !params.order_by.is_empty()).then(|| params.window_frame.to_string());
+            let over = partition.into_iter().chain(order(&params.order_by)).chain(frame).join(" ");
+            let name = function.fun.name();
+            format!(
+                "{} OVER ({over})",
+                call(name, params.distinct, &params.args, params.filter.as_deref())
+            )
+        }
+        other => crate::var::without_numbers(&other.human_display().to_string()),
+    }
+}
+
+fn literal(value: &ScalarValue) -> String {
+    let shown = value.to_array().ok().filter(|_| !value.is_null());
+    let shown = shown.and_then(|array| arrow::util::display::array_value_to_string(&array, 0).ok());
+    match shown {
+        None => "NULL".to_owned(),
+        Some(text) if value.data_type().is_string() || value.data_type().is_temporal() => {
+            format!("'{}'", text.replace('\'', "''"))
+        }
+        Some(text) => text,
+    }
+}

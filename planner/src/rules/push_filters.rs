@@ -1,0 +1,203 @@
+//! Moves each condition as far down as it can go, and narrows the joins that it passes.
+//!
+//! ```text
+//! filter a.x > 1, b.y = 2, a.k = b.k        inner join on a.k = b.k
+//!   left join                           =>    filter a.x > 1 (a)
+//!     a                                       filter b.y = 2 (b)
+//!     b
+//! ```
+
+use std::collections::HashMap;
+
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::utils::{conjunction, disjunction, split_binary, split_conjunction};
+use datafusion::logical_expr::{BinaryExpr, Expr, Operator, lit};
+use itertools::Itertools;
+
+use crate::error::Result;
+use crate::functions::Arithmetic;
+use crate::rel::{Join, JoinKind, Rel};
+use crate::var::{Var, VarSet, Vars, substitute, vars_in};
+
+/// A condition takes in the definitions that it passes. This keeps it from doubling at every level.
+const INLINED_NODES_MAX: usize = 256;
+
+pub(super) fn apply(rel: Rel, vars: &Vars) -> Result<Rel> {
+    push(rel, Vec::new(), vars)
+}
+
+/// Takes out of `conditions` those that read only `offered`.
+fn take_reading(conditions: &mut Vec<Expr>, offered: &VarSet) -> Vec<Expr> {
+    conditions.extract_if(.., |c| !c.is_volatile() && vars_in([&*c]).is_subset(offered)).collect()
+}
+
+fn push(rel: Rel, mut conditions: Vec<Expr>, vars: &Vars) -> Result<Rel> {
+    if conditions.contains(&lit(false)) {
+        return Ok(Rel::Values { vars: rel.outputs().into_iter().collect(), rows: Vec::new() });
+    }
+    let mut passing = match &rel {
+        Rel::Sort { input, .. } => take_reading(&mut conditions, &input.outputs()),
+        Rel::Window { partition: keys, .. } | Rel::Aggregate { keys, .. } if !keys.is_empty() => {
+            take_reading(&mut conditions, &keys.iter().copied().collect())
+        }
+        Rel::Extend { columns, .. } => take_through_definitions(&mut conditions, columns),
+        _ => Vec::new(),
+    };
+    let rel = match rel {
+        Rel::Filter { input, predicates } => {
+            let all = predicates.into_iter().chain(conditions);
+            let (volatile, steady): (Vec<Expr>, Vec<Expr>) = all.partition(Expr::is_volatile);
+            return Ok(push(*input, steady.into_iter().unique().collect(), vars)?.filter(volatile));
+        }
+        Rel::Join(join) => return push_into_join(*join, conditions, vars),
+        Rel::Union { inputs, vars: outputs } => {
+            let passing = take_reading(&mut conditions, &outputs.iter().copied().collect());
+            let mut pushed = Vec::new();
+            for (input, columns) in inputs {
+                let renames = outputs
+                    .iter()
+                    .copied()
+                    .zip(columns.iter().map(|var| vars.expr(*var)))
+                    .collect();
+                let renamed =
+                    passing.iter().map(|condition| substitute(condition.clone(), &renames));
+                pushed.push((push(input, renamed.collect(), vars)?, columns));
+            }
+            Rel::Union { inputs: pushed, vars: outputs }
+        }
+        other => other.map_inputs(|input| push(input, std::mem::take(&mut passing), vars))?,
+    };
+    Ok(rel.filter(conditions))
+}
+
+fn take_through_definitions(conditions: &mut Vec<Expr>, columns: &[(Var, Expr)]) -> Vec<Expr> {
+    let mut passing = Vec::new();
+    conditions.retain(|condition| {
+        let reads = vars_in([condition]);
+        if columns.iter().all(|(var, _)| !reads.contains(var)) {
+            passing.push(condition.clone());
+            return false;
+        }
+        let inlined = columns.iter().rev().fold(condition.clone(), |condition, (var, value)| {
+            substitute(condition, &HashMap::from([(*var, value.clone())]))
+        });
+        let stays = inlined.is_volatile() || nodes(&inlined) > nodes(condition) + INLINED_NODES_MAX;
+        if !stays {
+            passing.extend(split_conjunction(&inlined).into_iter().cloned());
+        }
+        stays
+    });
+    passing
+}
+
+fn nodes(expr: &Expr) -> usize {
+    let mut count = 0;
+    let _ = expr.apply(|_| {
+        count += 1;
+        Ok(TreeNodeRecursion::Continue)
+    });
+    count
+}
+
+fn push_into_join(join: Join, mut above: Vec<Expr>, vars: &Vars) -> Result<Rel> {
+    let Join { mut kind, mut left, mut right, mut on } = join;
+    let (mut left_vars, mut right_vars) = (left.outputs(), right.outputs());
+
+    // A condition that no padded row passes makes the padding pointless.
+    let needs = |side: &VarSet| above.iter().any(|condition| rejects_nulls(condition, side));
+    let mut known_mark = Vec::new();
+    match kind {
+        JoinKind::Left if needs(&right_vars) => kind = JoinKind::Inner,
+        JoinKind::Full => match (needs(&left_vars), needs(&right_vars)) {
+            (true, true) => kind = JoinKind::Inner,
+            (true, false) => kind = JoinKind::Left,
+            (false, true) => {
+                (kind, left, right, left_vars, right_vars) =
+                    (JoinKind::Left, right, left, right_vars, left_vars)
+            }
+            (false, false) => {}
+        },
+        JoinKind::Mark(mark) => {
+            for (test, value, narrower) in
+                [(vars.expr(mark), true, JoinKind::Semi), (!vars.expr(mark), false, JoinKind::Anti)]
+            {
+                if known_mark.is_empty() && above.contains(&test) {
+                    above.retain(|condition| *condition != test);
+                    (kind, known_mark) = (narrower, vec![(mark, lit(value))]);
+                }
+            }
+        }
+        _ => {}
+    }
+
+    if kind == JoinKind::Inner {
+        on.append(&mut above);
+    }
+    let (mut to_left, mut to_right) = (Vec::new(), Vec::new());
+    if matches!(kind, JoinKind::Inner | JoinKind::Semi) {
+        to_left = take_reading(&mut on, &left_vars);
+        to_left.extend(on.iter().filter_map(|condition| implied_for(condition, &left_vars)));
+    }
+    if kind != JoinKind::Full {
+        to_left.extend(take_reading(&mut above, &left_vars));
+        to_right = take_reading(&mut on, &right_vars);
+        to_right.extend(on.iter().filter_map(|condition| implied_for(condition, &right_vars)));
+    }
+    let (left, mut right) = (push(left, to_left, vars)?, push(right, to_right, vars)?);
+    if on.is_empty() && !kind.yields_right() {
+        right = right.limit(0, Some(1));
+    }
+    Ok(left.join(kind, right, on).extend(known_mark).filter(above))
+}
+
+/// What `(a1 AND b1) OR (a2 AND b2)` demands of one side alone: `a1 OR a2`.
+fn implied_for(condition: &Expr, side: &VarSet) -> Option<Expr> {
+    let alternatives = split_binary(condition, Operator::Or);
+    if alternatives.len() < 2 || condition.is_volatile() {
+        return None;
+    }
+    let part = |alternative| {
+        let own =
+            split_conjunction(alternative).into_iter().filter(|c| vars_in([*c]).is_subset(side));
+        conjunction(own.cloned())
+    };
+    disjunction(
+        alternatives.into_iter().map(part).collect::<Option<Vec<Expr>>>()?.into_iter().unique(),
+    )
+}
+
+/// Whether `condition` fails for every row in which all of `padded` are NULL.
+fn rejects_nulls(condition: &Expr, padded: &VarSet) -> bool {
+    match condition {
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::And, right }) => {
+            rejects_nulls(left, padded) || rejects_nulls(right, padded)
+        }
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, right }) => {
+            rejects_nulls(left, padded) && rejects_nulls(right, padded)
+        }
+        Expr::IsNotNull(value) | Expr::IsTrue(value) | Expr::IsFalse(value) => {
+            becomes_null(value, padded)
+        }
+        other => becomes_null(other, padded),
+    }
+}
+
+fn becomes_null(expr: &Expr, padded: &VarSet) -> bool {
+    use Operator::*;
+    if let Some((_, operands)) = Arithmetic::of(expr) {
+        return operands.iter().any(|operand| becomes_null(operand, padded));
+    }
+    match expr {
+        Expr::Column(_) => Var::of(expr).is_some_and(|var| padded.contains(&var)),
+        Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: Eq | NotEq | Lt | LtEq | Gt | GtEq | Plus | Minus,
+            right,
+        }) => becomes_null(left, padded) || becomes_null(right, padded),
+        Expr::Not(value) | Expr::Negative(value) => becomes_null(value, padded),
+        Expr::Cast(cast) => becomes_null(&cast.expr, padded),
+        Expr::Like(like) => becomes_null(&like.expr, padded),
+        Expr::InList(test) => !test.list.is_empty() && becomes_null(&test.expr, padded),
+        _ => false,
+    }
+}

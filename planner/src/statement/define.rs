@@ -1,0 +1,299 @@
+//! `CREATE`, `DROP` and `USE`, of databases, tables and views.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Schema};
+use itertools::Itertools;
+use sqlparser::ast::helpers::stmt_create_table::CreateTableBuilder;
+use sqlparser::ast::{self, ColumnOption, ObjectName, ObjectType, Spanned, Statement};
+
+use super::{Command, OnExists, Planner, Write, WriteTarget};
+use crate::bind::{self, Bound, same_name};
+use crate::catalog::{RelationKind, TableName, View};
+use crate::error::{PlanError, Result, refuse};
+use crate::parse;
+use crate::pipeline::Sink;
+use crate::types::plain_type;
+
+fn on_exists(or_replace: bool, if_not_exists: bool) -> Result<OnExists> {
+    match (or_replace, if_not_exists) {
+        (true, true) => Err(PlanError::new("OR REPLACE and IF NOT EXISTS contradict each other")),
+        (true, false) => Ok(OnExists::Replace),
+        (false, true) => Ok(OnExists::Keep),
+        (false, false) => Ok(OnExists::Fail),
+    }
+}
+
+pub(super) fn database_name(name: &ObjectName) -> Result<String> {
+    match &bind::identifiers(name)?[..] {
+        [only] => Ok(only.value.to_ascii_lowercase()),
+        _ => Err(PlanError::new(format!("{name} is not the name of a database")).at(name.span())),
+    }
+}
+
+pub(super) fn create_database(statement: &Statement) -> Result<Command> {
+    let (kind, name, if_not_exists) = match statement {
+        Statement::CreateDatabase { db_name, if_not_exists, .. } => {
+            ("DATABASE", db_name, *if_not_exists)
+        }
+        Statement::CreateSchema {
+            schema_name: ast::SchemaName::Simple(name),
+            if_not_exists,
+            ..
+        } => ("SCHEMA", name, *if_not_exists),
+        other => return Err(PlanError::unsupported(other)),
+    };
+    let plain =
+        format!("CREATE {kind} {}{name}", if if_not_exists { "IF NOT EXISTS " } else { "" });
+    refuse([(statement.to_string() != plain, "an option of CREATE DATABASE")])?;
+    Ok(Command::CreateDatabase { name: database_name(name)?, if_not_exists })
+}
+
+impl Planner<'_> {
+    /// Whether a name is free, so that a long query does not run for nothing. The commit checks again.
+    fn may_create(&self, written: &ObjectName, on_exists: OnExists) -> Result<Option<TableName>> {
+        let name = self.table_name(written)?;
+        if bind::identifiers(written)?
+            .iter()
+            .any(|part| part.quote_style == Some('\'') || part.value.is_empty())
+        {
+            return Err(PlanError::new(format!("{written} cannot be a name")).at(written.span()));
+        }
+        if !self.catalog.databases()?.contains(&name.database) {
+            return Err(bind::unknown_table(&name, self.catalog).at(written.span()));
+        }
+        match (self.catalog.relation(&name)?, on_exists) {
+            (Some(_), OnExists::Fail) => {
+                Err(PlanError::new(format!("{name} already exists")).at(written.span()))
+            }
+            (Some(_), OnExists::Keep) => Ok(None),
+            _ => Ok(Some(name)),
+        }
+    }
+
+    pub(super) fn create_table(&self, create: &ast::CreateTable) -> Result<Command> {
+        refuse_table_options(create)?;
+        let on_exists = on_exists(create.or_replace, create.if_not_exists)?;
+        let Some(table) = self.may_create(&create.name, on_exists)? else {
+            return Ok(Command::Nothing);
+        };
+        let declared: Vec<Field> = create.columns.iter().map(declared_column).try_collect()?;
+        if let Some(twice) =
+            create.columns.iter().duplicates_by(|c| c.name.value.to_ascii_lowercase()).next()
+        {
+            return Err(PlanError::new(format!("column {} is declared twice", twice.name))
+                .at(twice.name.span));
+        }
+        let (fields, pipeline) = match &create.query {
+            None if declared.is_empty() => {
+                return Err(PlanError::new("a table needs at least one column"));
+            }
+            None => (declared, None),
+            Some(query) => {
+                let mut binder = self.binder();
+                let Bound { mut rel, scope } = binder.query(query)?;
+                let fields = if declared.is_empty() {
+                    columns_for(&binder.schema_of(&scope))
+                } else {
+                    declared
+                };
+                if fields.len() != scope.columns.len() {
+                    let message = format!(
+                        "the query gives {} columns, and {} are declared",
+                        scope.columns.len(),
+                        fields.len()
+                    );
+                    return Err(PlanError::new(message).at(query.span()));
+                }
+                let vars = &binder.plan.vars;
+                let values = scope.vars().into_iter().zip(&fields);
+                let values = values
+                    .map(|(var, field)| bind::cast(vars.expr(var), field.data_type(), vars))
+                    .try_collect()?;
+                let columns = binder.plan.materialize(&mut rel, values)?;
+                (fields, Some(self.pipeline(binder, rel, &columns, Sink::Write)?))
+            }
+        };
+        let target = WriteTarget::Create { schema: Arc::new(Schema::new(fields)), on_exists };
+        Ok(Command::Write(Write { table, target, pipeline }))
+    }
+
+    pub(super) fn create_view(&self, create: &ast::CreateView) -> Result<Command> {
+        let ast::CreateView {
+            or_alter,
+            or_replace,
+            materialized,
+            secure,
+            name,
+            name_before_not_exists: _,
+            columns,
+            query,
+            options,
+            cluster_by,
+            comment,
+            with_no_schema_binding,
+            if_not_exists,
+            temporary,
+            copy_grants,
+            to,
+            params,
+        } = create;
+        let has_option = *or_alter
+            || *secure
+            || *with_no_schema_binding
+            || *copy_grants
+            || to.is_some()
+            || params.is_some()
+            || *options != ast::CreateTableOptions::None
+            || !cluster_by.is_empty()
+            || comment.is_some()
+            || columns.iter().any(|column| column.data_type.is_some() || column.options.is_some());
+        refuse([
+            (*materialized, "a materialized view"),
+            (*temporary, "a temporary view"),
+            (has_option, "an option of CREATE VIEW"),
+        ])?;
+        let on_exists = on_exists(*or_replace, *if_not_exists)?;
+        let Some(name) = self.may_create(name, on_exists)? else { return Ok(Command::Nothing) };
+
+        let mut binder = self.binder();
+        binder.views.push(name.clone());
+        let columns = columns.iter().map(|column| column.name.value.clone()).collect_vec();
+        binder.query(query)?.scope.renamed(columns.clone(), &name.name)?;
+        let view = View {
+            sql: parse::text_after_as(self.sql)?.to_owned(),
+            database: self.options.database.clone(),
+            columns,
+        };
+        Ok(Command::CreateView { name, view, on_exists })
+    }
+
+    pub(super) fn drop(&self, statement: &Statement) -> Result<Command> {
+        // There is no trash to skip, so Hive's PURGE changes nothing.
+        let Statement::Drop {
+            object_type,
+            if_exists,
+            names,
+            cascade,
+            restrict: _,
+            purge: _,
+            temporary,
+            table,
+        } = statement
+        else {
+            unreachable!("only DROP comes here")
+        };
+        refuse([(*temporary || table.is_some(), "an option of DROP")])?;
+        let kind = match (object_type, &names[..]) {
+            (ObjectType::Database | ObjectType::Schema, [name]) => {
+                let name =
+                    if *if_exists { database_name(name)? } else { self.known_database(name)? };
+                return Ok(Command::DropDatabase {
+                    name,
+                    if_exists: *if_exists,
+                    cascade: *cascade,
+                });
+            }
+            (ObjectType::Table, _) => RelationKind::Table,
+            (ObjectType::View, _) => RelationKind::View,
+            _ => return Err(PlanError::unsupported(statement)),
+        };
+        refuse([(*cascade, "CASCADE for a table or view")])?;
+        let mut known = Vec::new();
+        for written in names {
+            let name = self.table_name(written)?;
+            match self.catalog.relation(&name)? {
+                Some(_) => known.push(name),
+                None if *if_exists => {}
+                None => return Err(bind::unknown_table(&name, self.catalog).at(written.span())),
+            }
+        }
+        Ok(Command::Drop { kind, names: known, if_exists: *if_exists })
+    }
+
+    pub(super) fn use_database(&self, target: &ast::Use) -> Result<Command> {
+        let database = match target {
+            ast::Use::Object(name) | ast::Use::Database(name) | ast::Use::Schema(name) => {
+                self.known_database(name)?
+            }
+            ast::Use::Default => "default".to_owned(),
+            other => return Err(PlanError::unsupported(other)),
+        };
+        Ok(Command::Use { database })
+    }
+
+    pub(super) fn known_database(&self, written: &ObjectName) -> Result<String> {
+        let database = database_name(written)?;
+        match self.catalog.databases()?.contains(&database) {
+            true => Ok(database),
+            false => {
+                Err(bind::unknown_table(&TableName { database, name: String::new() }, self.catalog)
+                    .at(written.span()))
+            }
+        }
+    }
+}
+
+/// `CREATE TABLE` has some sixty optional clauses. All but those that we know must be absent.
+fn refuse_table_options(create: &ast::CreateTable) -> Result<()> {
+    refuse([
+        (create.temporary, "a temporary table"),
+        (create.external, "an external table"),
+        (!create.constraints.is_empty(), "a table constraint"),
+    ])?;
+    let mut rest = ast::CreateTable {
+        or_replace: false,
+        if_not_exists: false,
+        columns: Vec::new(),
+        query: None,
+        ..create.clone()
+    };
+    rest.hive_formats.take_if(|formats| *formats == ast::HiveFormat::default());
+    if rest == CreateTableBuilder::new(create.name.clone()).build() {
+        return Ok(());
+    }
+    let text = rest.to_string();
+    let clauses = text
+        .split_once(&format!("TABLE {}", create.name))
+        .map_or(text.as_str(), |(_, clauses)| clauses);
+    Err(PlanError::unsupported(format!(
+        "CREATE TABLE with {}",
+        clauses.trim_start().trim_start_matches("()").trim()
+    )))
+}
+
+fn declared_column(column: &ast::ColumnDef) -> Result<Field> {
+    let mut nullable = true;
+    for option in &column.options {
+        match &option.option {
+            ColumnOption::Null => nullable = true,
+            ColumnOption::NotNull => nullable = false,
+            other => {
+                return Err(
+                    PlanError::unsupported(format!("{other} on a column")).at(column.name.span)
+                );
+            }
+        }
+    }
+    let schema = bind::translator().build_schema(vec![column.clone()]);
+    let schema = schema.map_err(|_| {
+        PlanError::unsupported(format!("the type {}", column.data_type)).at(column.name.span)
+    })?;
+    Ok(Field::new(&column.name.value, plain_type(schema.field(0).data_type()), nullable))
+}
+
+/// The columns of a table made from a query. As in DuckDB, a second `a` becomes `a_1`.
+fn columns_for(result: &Schema) -> Vec<Field> {
+    let mut fields: Vec<Field> = Vec::new();
+    for field in result.fields() {
+        let mut names = std::iter::once(field.name().clone())
+            .chain((1..).map(|n| format!("{}_{n}", field.name())));
+        let name = names.find(|name| fields.iter().all(|taken| !same_name(taken.name(), name)));
+        fields.push(Field::new(
+            name.expect("the numbers never end"),
+            plain_type(field.data_type()),
+            true,
+        ));
+    }
+    fields
+}

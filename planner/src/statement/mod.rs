@@ -1,0 +1,211 @@
+//! Plans one statement of any kind as a [`Command`] for the executor.
+
+mod define;
+mod insert;
+mod setting;
+mod show;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use sqlparser::ast::{self, DescribeAlias, Spanned, Statement};
+
+use crate::bind::{self, Binder, Bound};
+use crate::catalog::{Catalog, RelationKind, SourceId, TableName, View};
+use crate::error::{PlanError, Result, refuse};
+use crate::pipeline::{Pipeline, Sink};
+use crate::rel::Rel;
+use crate::var::Var;
+use crate::{lower, parse, rules};
+
+/// Planning recurses as deep as the limits in `parse` let a statement nest.
+const STACK_BYTES: usize = 512 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The database of bare table names.
+    pub database: String,
+    /// The largest estimated size of a broadcast side.
+    pub broadcast_limit_bytes: u64,
+    /// R, if the user has fixed it.
+    pub reducers: Option<usize>,
+}
+
+#[derive(Debug)]
+pub enum Command {
+    Query(Query),
+    Write(Write),
+    /// Of a query or a write.
+    Explain {
+        analyze: bool,
+        command: Box<Command>,
+    },
+    /// An answer that needs no job.
+    Rows(RecordBatch),
+    CreateDatabase {
+        name: String,
+        if_not_exists: bool,
+    },
+    DropDatabase {
+        name: String,
+        if_exists: bool,
+        cascade: bool,
+    },
+    Use {
+        database: String,
+    },
+    CreateView {
+        name: TableName,
+        view: View,
+        on_exists: OnExists,
+    },
+    Drop {
+        kind: RelationKind,
+        names: Vec<TableName>,
+        if_exists: bool,
+    },
+    /// Without a value, the setting goes back to its default.
+    Set {
+        name: String,
+        value: Option<String>,
+    },
+    /// Without a name, all settings.
+    ShowSetting {
+        name: Option<String>,
+    },
+    /// There is nothing to do, as for `CREATE TABLE IF NOT EXISTS` of a table that does.
+    Nothing,
+}
+
+#[derive(Debug)]
+pub struct Query {
+    pub pipeline: Pipeline,
+    /// The result's columns, under the names that the user sees.
+    pub schema: SchemaRef,
+}
+
+#[derive(Debug)]
+pub struct Write {
+    pub table: TableName,
+    pub target: WriteTarget,
+    /// Its results have the table's columns, in order. Absent for a new, empty table.
+    pub pipeline: Option<Pipeline>,
+}
+
+#[derive(Debug)]
+pub enum WriteTarget {
+    Create { schema: SchemaRef, on_exists: OnExists },
+    Insert { source: SourceId, overwrite: bool, reads_target: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnExists {
+    Fail,
+    Keep,
+    Replace,
+}
+
+/// Plans `sql`, which holds one statement. Nothing is changed and no rows are read.
+pub fn plan(sql: &str, catalog: &dyn Catalog, options: &Options) -> Result<Command> {
+    let plan = || {
+        let tokens = parse::tokenize(sql)?;
+        if let Some(command) = setting::plan(sql, &tokens)? {
+            return Ok(command);
+        }
+        let first_word = parse::words(&tokens).next().map(|word| word.span);
+        let planner = Planner { sql, catalog, options };
+        planner
+            .statement(&parse::parse(tokens)?)
+            .map_err(|error| error.at(first_word.unwrap_or(sqlparser::tokenizer::Span::empty())))
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().name("planner".to_owned()).stack_size(STACK_BYTES);
+        let planned = thread.spawn_scoped(scope, plan).map_err(PlanError::new)?.join();
+        planned.unwrap_or_else(|_| Err(PlanError::new("internal error: the planner panicked")))
+    })
+}
+
+struct Planner<'a> {
+    sql: &'a str,
+    catalog: &'a dyn Catalog,
+    options: &'a Options,
+}
+
+impl Planner<'_> {
+    fn statement(&self, statement: &Statement) -> Result<Command> {
+        match statement {
+            Statement::Query(query) => self.query(query).map(Command::Query),
+            Statement::Insert(insert) => self.insert(insert).map(Command::Write),
+            Statement::CreateTable(create) => self.create_table(create),
+            Statement::CreateView(create) => self.create_view(create),
+            Statement::CreateDatabase { .. } | Statement::CreateSchema { .. } => {
+                define::create_database(statement)
+            }
+            Statement::Drop { .. } => self.drop(statement),
+            Statement::Use(target) => self.use_database(target),
+            Statement::Explain {
+                describe_alias,
+                analyze,
+                verbose: _,
+                query_plan: _,
+                estimate,
+                statement,
+                format,
+                options,
+            } => {
+                refuse([
+                    (*estimate, "EXPLAIN ESTIMATE"),
+                    (format.is_some() || options.is_some(), "an option of EXPLAIN"),
+                ])?;
+                match (describe_alias, self.statement(statement)?) {
+                    (
+                        DescribeAlias::Explain,
+                        command @ (Command::Query(_)
+                        | Command::Write(Write { pipeline: Some(_), .. })),
+                    ) => Ok(Command::Explain { analyze: *analyze, command: Box::new(command) }),
+                    (_, Command::Query(query)) => show::columns(&query.schema),
+                    _ => Err(PlanError::new(format!(
+                        "{describe_alias} takes a statement that runs a query"
+                    ))),
+                }
+            }
+            other => self.show(other),
+        }
+    }
+
+    fn binder(&self) -> Binder<'_> {
+        Binder::new(self.catalog, &self.options.database)
+    }
+
+    fn table_name(&self, name: &ast::ObjectName) -> Result<TableName> {
+        bind::table_name(name, &self.options.database)
+    }
+
+    fn query(&self, query: &ast::Query) -> Result<Query> {
+        let mut binder = self.binder();
+        let Bound { rel, scope } = binder.query(query)?;
+        let schema = binder.schema_of(&scope);
+        let pipeline = self
+            .pipeline(binder, rel, &scope.vars(), Sink::Keep)
+            .map_err(|error| error.at(query.span()))?;
+        Ok(Query { pipeline, schema })
+    }
+
+    fn pipeline(&self, binder: Binder, rel: Rel, columns: &[Var], sink: Sink) -> Result<Pipeline> {
+        let Binder { mut plan, simplifier, .. } = binder;
+        let (rel, estimator) =
+            rules::optimize(&mut plan, rel, columns.iter().copied().collect(), &simplifier)?;
+        lower::lower(plan, rel, columns, sink, &estimator, self.options)
+    }
+}
+
+impl Binder<'_> {
+    fn schema_of(&self, scope: &bind::Scope) -> SchemaRef {
+        let fields = scope
+            .columns
+            .iter()
+            .map(|c| Field::new(&c.name, self.plan.vars.data_type(c.var).clone(), true));
+        Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+    }
+}

@@ -1,0 +1,146 @@
+//! Runs one statement for the shell or a script, and shows what comes of it.
+
+use std::io::{IsTerminal, Write};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use howdah_executor::{Cancel, Client, Outcome, Progress, ResultKind, Session};
+use indicatif::HumanCount;
+use signal_hook::consts::SIGINT;
+
+use crate::arguments::Arguments;
+use crate::diagnostic::Diagnostic;
+use crate::output::{Format, Printer};
+use crate::progress::ProgressLine;
+use crate::script::{Statement, Variables};
+
+pub(crate) struct Runner {
+    pub session: Session,
+    pub format: Format,
+    variables: Variables,
+    is_interactive: bool,
+    /// Set by Ctrl-C.
+    cancel: Cancel,
+    is_idle: Arc<AtomicBool>,
+}
+
+impl Runner {
+    pub fn new(
+        session: Session,
+        arguments: &Arguments,
+        is_interactive: bool,
+    ) -> Result<Runner, Diagnostic> {
+        let (cancel, is_idle) = (Cancel::default(), Arc::new(AtomicBool::new(true)));
+        // In a script, Ctrl-C between statements or a second time ends the process as it always would.
+        let fatal_when =
+            if is_interactive { vec![] } else { vec![is_idle.clone(), cancel.0.clone()] };
+        let fatal = fatal_when.into_iter().try_for_each(|when| {
+            signal_hook::flag::register_conditional_default(SIGINT, when).map(drop)
+        });
+        let handled = fatal.and_then(|()| signal_hook::flag::register(SIGINT, cancel.0.clone()));
+        handled.map_err(|cause| Diagnostic::new(format!("cannot handle Ctrl-C: {cause}")))?;
+        let format = arguments.format.unwrap_or(if std::io::stdout().is_terminal() {
+            Format::Table
+        } else {
+            Format::Csv
+        });
+        Ok(Runner {
+            session,
+            format,
+            variables: Variables::new(&arguments.variables),
+            is_interactive,
+            cancel,
+            is_idle,
+        })
+    }
+
+    pub fn was_interrupted(&self) -> bool {
+        self.cancel.is_cancelled()
+    }
+
+    /// Whether it succeeded. If not, the error has been shown.
+    pub fn run(&mut self, script: &str, statement: &Statement) -> bool {
+        // In a script, a Ctrl-C that came too late for one statement stops the next.
+        self.cancel.0.fetch_and(!self.is_interactive, Ordering::Relaxed);
+        self.is_idle.store(false, Ordering::Relaxed);
+        let result = self.execute(&statement.text);
+        self.is_idle.store(true, Ordering::Relaxed);
+        let Err((mut error, offset)) = result else { return true };
+        if let Some(offset) = offset {
+            error = error.showing(&statement.text, offset);
+        }
+        if !self.is_interactive || offset.is_some() {
+            error = error.at(script, statement.start.after(&statement.text[..offset.unwrap_or(0)]));
+        }
+        error.print();
+        false
+    }
+
+    /// An error comes with the byte of `written` that it is about, if that is known.
+    fn execute(&mut self, written: &str) -> Result<(), (Diagnostic, Option<usize>)> {
+        let sql =
+            self.variables.expand(written).map_err(|(error, offset)| (error, Some(offset)))?;
+        if self.variables.assign(&sql.text) {
+            return Ok(());
+        }
+        let started = Instant::now();
+        let mut display = Display {
+            printer: Printer::new(self.format, self.is_interactive),
+            progress: ProgressLine::new(),
+        };
+        let result = self.session.execute(&sql.text, &mut display, &self.cancel);
+        let seconds = started.elapsed().as_secs_f64();
+        display.progress.clear();
+        let printed = display.printer.finish();
+
+        let outcome = result.map_err(|error| {
+            let offset = error.position.map(|position| sql.written_offset(position));
+            (error.into(), offset)
+        })?;
+        let is_whole = printed
+            .map_err(|cause| (Diagnostic::new(format!("cannot write the rows: {cause}")), None))?;
+        let rows =
+            |count: u64| format!("{} row{}", HumanCount(count), if count == 1 { "" } else { "s" });
+        let summary = match outcome {
+            Outcome::Returned(_) if !is_whole => return Ok(()),
+            Outcome::Returned(count) => rows(count),
+            Outcome::Written(count) => format!("{} written", rows(count)),
+            Outcome::Done => "OK".to_owned(),
+        };
+        if std::io::stderr().is_terminal() {
+            let _ = writeln!(
+                std::io::stderr(),
+                "{}",
+                console::style(format!("{summary} ({seconds:.3} s)")).for_stderr().dim()
+            );
+        }
+        Ok(())
+    }
+}
+
+struct Display {
+    printer: Printer,
+    progress: ProgressLine,
+}
+
+impl Client for Display {
+    fn begin(&mut self, schema: &SchemaRef, kind: ResultKind) {
+        if std::io::stdout().is_terminal() {
+            self.progress.clear();
+        }
+        self.printer.begin(schema, kind);
+    }
+
+    fn rows(&mut self, batch: &RecordBatch) -> ControlFlow<()> {
+        self.printer.rows(batch)
+    }
+
+    fn progress(&mut self, progress: &Progress) {
+        self.progress.show(progress);
+        self.printer.flush();
+    }
+}
