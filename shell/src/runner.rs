@@ -94,7 +94,11 @@ impl Runner {
         };
         let result = self.session.execute(&sql.text, &mut display, &self.cancel);
         let seconds = started.elapsed().as_secs_f64();
-        display.progress.clear();
+        match self.cancel.is_cancelled() {
+            // The terminal has echoed ^C there.
+            true => display.progress.erase(),
+            false => display.progress.hide(),
+        }
         let printed = display.printer.finish();
 
         let outcome = result.map_err(|error| {
@@ -127,20 +131,29 @@ struct Display {
     progress: ProgressLine,
 }
 
+impl Display {
+    /// Rows and progress cannot share a line.
+    fn printer(&mut self) -> &mut Printer {
+        if self.printer.has_begun_on_terminal() {
+            self.progress.hide();
+        }
+        &mut self.printer
+    }
+}
+
 impl Client for Display {
     fn begin(&mut self, schema: &SchemaRef, kind: ResultKind) {
-        if std::io::stdout().is_terminal() {
-            self.progress.clear();
-        }
         self.printer.begin(schema, kind);
     }
 
     fn rows(&mut self, batch: &RecordBatch) -> ControlFlow<()> {
-        self.printer.rows(batch)
+        self.printer().rows(batch)
     }
 
     fn progress(&mut self, progress: &Progress) {
-        self.progress.show(progress);
-        self.printer.flush();
+        self.printer().flush();
+        if !self.printer.is_paging() {
+            self.progress.show(progress);
+        }
     }
 }

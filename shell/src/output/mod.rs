@@ -26,7 +26,7 @@ pub(crate) enum Format {
 }
 
 /// Whether a terminal would act on `c`, or reorder the text around it, rather than show it.
-fn is_unprintable(c: char) -> bool {
+pub(crate) fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -81,6 +81,15 @@ impl Printer {
     pub fn rows(&mut self, batch: &RecordBatch) -> ControlFlow<()> {
         self.write(|layout, text| layout.add(batch, text));
         if self.failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    pub fn has_begun_on_terminal(&self) -> bool {
+        self.layout.is_some() && io::stdout().is_terminal()
+    }
+
+    /// Whether a pager has taken over the screen.
+    pub fn is_paging(&self) -> bool {
+        matches!(self.destination, Destination::Pager(_))
     }
 
     /// Shows the rows so far, as more are slow to come.
