@@ -22,6 +22,9 @@ impl Script {
             return Ok(Script::stdin());
         }
         let name = path.display().to_string();
+        if path.is_dir() {
+            return Err(Diagnostic::new(format!("cannot open {name}: it is a folder")));
+        }
         let file = File::open(path)
             .map_err(|cause| Diagnostic::new(format!("cannot open {name}: {cause}")))?;
         Ok(Script { name, text: Box::new(BufReader::new(file)) })

@@ -19,7 +19,7 @@ pub(crate) struct Diagnostic {
     /// The script's name, and the place in it.
     place: Option<(String, Place)>,
     /// The line, up to the error and from there on.
-    excerpt: Option<(String, String)>,
+    excerpt: Option<Box<(String, String)>>,
 }
 
 impl From<howdah_executor::Error> for Diagnostic {
@@ -49,10 +49,10 @@ impl Diagnostic {
             text[..offset].chars().rev().take_while(is_in_line).take(CONTEXT_CHARS_MAX).collect();
         let after = text[offset..].chars().take_while(is_in_line).take(CONTEXT_CHARS_MAX);
         Diagnostic {
-            excerpt: Some((
+            excerpt: Some(Box::new((
                 before.into_iter().rev().map(plain).collect(),
                 after.map(plain).collect(),
-            )),
+            ))),
             ..self
         }
     }
@@ -66,7 +66,7 @@ impl Diagnostic {
         let line = format!("{}{}", place.unwrap_or_default(), self.message);
         let mut text =
             format!("{}: {}\n", style("error").for_stderr().red().bold(), printable(&line));
-        if let Some((before, after)) = &self.excerpt {
+        if let Some((before, after)) = self.excerpt.as_deref() {
             let (before, after) = (printable(before), printable(after));
             text += &format!(
                 "  {before}{after}\n  {}{}\n",

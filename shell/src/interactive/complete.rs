@@ -14,6 +14,9 @@ pub(super) fn complete(input: &str, cursor: usize, names: &Names) -> (usize, Vec
     let before = tokens(&input[..start]).filter(|token| token.matters()).last();
     let before = before.map_or(String::new(), |token| input[token.bytes].to_uppercase());
 
+    let is_lower = typed.starts_with(char::is_lowercase);
+    let as_typed =
+        |keyword: &str| if is_lower { keyword.to_lowercase() } else { keyword.to_owned() };
     let tables = || names.tables.iter().map(|(table, _)| table.clone());
     let (start, candidates): (usize, Vec<String>) = match (before.as_str(), typed.rfind('.')) {
         ("FROM" | "JOIN" | "INTO" | "TABLE" | "VIEW" | "OVERWRITE" | "DESCRIBE", _) => {
@@ -22,14 +25,15 @@ pub(super) fn complete(input: &str, cursor: usize, names: &Names) -> (usize, Vec
             (start, tables().filter(|table| !has_bare || !table.contains('.')).collect())
         }
         ("USE" | "DATABASE", _) => (start, names.databases.clone()),
+        ("SHOW", _) => {
+            (start, ["COLUMNS", "DATABASES", "FUNCTIONS", "TABLES", "VIEWS"].map(as_typed).into())
+        }
         ("SET" | "RESET", _) => {
             (start, names.settings.iter().map(|name| (*name).to_owned()).collect())
         }
         (_, Some(dot)) => (start + dot + 1, columns(input, names)),
         (_, None) => {
-            let is_lower = typed.starts_with(char::is_lowercase);
-            let keywords = keywords::all()
-                .map(|word| if is_lower { word.to_lowercase() } else { word.to_owned() });
+            let keywords = keywords::all().map(as_typed);
             let functions = names.functions.iter().map(|name| format!("{name}("));
             // The user's own names and keywords win; there are too many functions to list beside them.
             let mut found: Vec<String> =

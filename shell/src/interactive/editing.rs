@@ -6,13 +6,14 @@ use std::cell::RefCell;
 use console::Style;
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::highlight::{CmdKind, Highlighter};
-use rustyline::hint::Hinter;
+use rustyline::hint::{Hint, Hinter};
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 
 use super::complete::complete;
 use super::{ShellCommand, keywords};
+use crate::output::is_unprintable;
 use crate::runner::Runner;
-use crate::script::{Kind, tokens};
+use crate::script::{Kind, Token, tokens};
 
 pub(super) struct Editing<'a> {
     pub runner: &'a RefCell<Runner>,
@@ -20,8 +21,33 @@ pub(super) struct Editing<'a> {
 
 impl rustyline::Helper for Editing<'_> {}
 
+/// Says why Enter ran nothing. The editor has no prompt for a statement's later lines.
+pub(super) struct Reminder(&'static str);
+
+impl Hint for Reminder {
+    fn display(&self) -> &str {
+        self.0
+    }
+
+    fn completion(&self) -> Option<&str> {
+        None
+    }
+}
+
 impl Hinter for Editing<'_> {
-    type Hint = String;
+    type Hint = Reminder;
+
+    fn hint(&self, input: &str, cursor: usize, _: &rustyline::Context) -> Option<Reminder> {
+        if cursor < input.len() || !input.ends_with('\n') {
+            return None;
+        }
+        match tokens(input).filter(|token| token.matters()).last()? {
+            Token { kind: Kind::Semicolon, .. } => None,
+            Token { is_open: false, .. } => Some(Reminder("-- go on, or end with ;")),
+            Token { kind: Kind::Comment, .. } => Some(Reminder("-- a comment is still open")),
+            _ => Some(Reminder("-- a quote is still open")),
+        }
+    }
 }
 
 impl Validator for Editing<'_> {
@@ -47,8 +73,10 @@ impl Completer for Editing<'_> {
             .filter(|token| token.kind == Kind::String && token.is_open)
         {
             let start = string.bytes.start;
-            let (offset, paths) =
+            let (offset, mut paths) =
                 FilenameCompleter::new().complete_path(&input[start..cursor], cursor - start)?;
+            // The editor would write such a name to the terminal as it is.
+            paths.retain(|path| !path.replacement.contains(is_unprintable));
             return Ok((start + offset, paths));
         }
         // Asked afresh each time, since another process may have changed the warehouse.
@@ -78,6 +106,10 @@ impl Highlighter for Editing<'_> {
             style.apply_to(text).to_string()
         });
         coloured.collect()
+    }
+
+    fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {
+        Style::new().for_stderr().dim().apply_to(hint).to_string().into()
     }
 
     fn highlight_char(&self, _input: &str, _cursor: usize, kind: CmdKind) -> bool {

@@ -4,7 +4,7 @@ mod lexer;
 mod splitter;
 mod variables;
 
-pub(crate) use lexer::{Kind, tokens};
+pub(crate) use lexer::{Kind, Token, tokens};
 pub(crate) use splitter::{Splitter, Statement};
 pub(crate) use variables::Variables;
 
