@@ -1,1 +1,16 @@
-//! x
+//! Tests of the whole product, through its binary.
+
+mod batch;
+mod concurrency;
+mod crashes;
+mod damage;
+mod execution;
+mod formats;
+mod full_disk;
+mod process;
+mod sandbox;
+mod seeded;
+mod shell;
+mod slt;
+mod terminal;
+mod warehouse;

@@ -1,0 +1,123 @@
+//! How a job is cut into tasks, keeps to its memory, and stops.
+
+use nix::sys::signal::Signal;
+
+use crate::process::comes_true;
+use crate::sandbox::{Sandbox, entries};
+
+/// A column of `system.stages`, for the last job that has ended.
+fn last_stages(sandbox: &Sandbox, column: &str) -> Vec<usize> {
+    let rows = sandbox.rows(&format!(
+        "SELECT {column} FROM system.stages
+         WHERE job_id = (SELECT max(job_id) FROM system.stages) ORDER BY stage_id"
+    ));
+    rows.iter().map(|row| row.parse().unwrap()).collect()
+}
+
+#[test]
+fn reducers_fixes_the_number_of_reduce_tasks() {
+    let sandbox = Sandbox::with_table(1000, "1MB");
+    let names = ["reducers", "mapreduce.job.reduces", "mapred.reduce.tasks"];
+    for (name, reducers) in names.into_iter().zip([1, 7, 50]) {
+        let sql = format!("SET {name} = {reducers}; SELECT n % 20, count(*) FROM t GROUP BY 1");
+        assert_eq!(sandbox.rows(&sql).len(), 20);
+        assert_eq!(last_stages(&sandbox, "tasks")[1], reducers);
+    }
+}
+
+#[test]
+fn small_blocks_share_a_task_unless_task_input_size_is_0() {
+    let sandbox = Sandbox::with_table(10_000, "20KB").set("threads=2");
+    let blocks = sandbox.blocks_on_disk().len();
+    sandbox.run("SELECT sum(length(s)) FROM t");
+    assert!(last_stages(&sandbox, "tasks")[0] < blocks / 2);
+    sandbox.set("task_input_size=0").run("SELECT sum(length(s)) FROM t");
+    assert_eq!(last_stages(&sandbox, "tasks")[0], blocks);
+}
+
+#[test]
+fn table_smaller_than_a_block_fills_every_slot() {
+    let sandbox = Sandbox::new();
+    sandbox.set("threads=1").run("CREATE TABLE t AS SELECT * FROM range(600000) AS numbers(n)");
+    assert!(sandbox.blocks_on_disk().len() < 4);
+    assert_eq!(sandbox.set("threads=4").number("SELECT sum(n % 2) FROM t"), 300_000);
+    assert!(last_stages(&sandbox, "tasks")[0] >= 4);
+}
+
+const SPILLED_ROWS: usize = 400_000;
+
+/// Runs a query over `numbers(n)` in too little memory, and returns its rows.
+fn spilling(query: &str) -> Vec<String> {
+    let sandbox = Sandbox::new().set("memory_limit=4MB").set("threads=2");
+    let mut session = sandbox.start(&[]);
+    let query = query.replace("numbers", &format!("range({SPILLED_ROWS})"));
+    session.send(format!("{query}; SELECT 1 AS done WHERE false;\n"));
+    let lines = std::iter::repeat_with(|| session.line());
+    let rows = lines.skip(1).take_while(|line| line != "done").collect();
+
+    let mut paths = Vec::from_iter(entries(&sandbox.warehouse().join("scratch")));
+    while let Some(path) = paths.pop() {
+        assert!(!path.is_file(), "{path:?} outlived its job");
+        paths.extend(entries(&path));
+    }
+    session.finish().success();
+    assert!(sandbox.number("SELECT sum(spill_bytes) FROM system.stages") > 0, "nothing spilled");
+    rows
+}
+
+#[test]
+fn group_by_spills_and_is_right() {
+    let rows = spilling(
+        "SELECT count(*), min(c), max(c), sum(k)
+         FROM (SELECT n % 200000 AS k, count(*) AS c FROM numbers a(n) GROUP BY 1)",
+    );
+    assert_eq!(rows, ["200000,2,2,19999900000"]);
+}
+
+#[test]
+fn join_spills_and_is_right() {
+    let rows = spilling(
+        "SELECT count(*), count(b.n), sum(b.n)
+         FROM numbers a(n) LEFT JOIN numbers b(n) ON a.n * 2 = b.n",
+    );
+    assert_eq!(rows, ["400000,200000,39999800000"]);
+}
+
+#[test]
+fn sort_spills_and_is_right() {
+    let rows = spilling(&format!("SELECT n * 7919 % {SPILLED_ROWS} FROM numbers a(n) ORDER BY 1"));
+    assert!(rows.into_iter().eq((0..SPILLED_ROWS).map(|n| n.to_string())));
+}
+
+#[test]
+fn limit_stops_the_scan_early() {
+    let sandbox = Sandbox::with_table(20_000, "20KB").set("threads=2").set("task_input_size=0");
+    assert_eq!(sandbox.rows("SELECT n FROM t WHERE n % 2 = 1 LIMIT 3"), ["1", "3", "5"]);
+    assert!(last_stages(&sandbox, "input_rows")[0] < 10_000);
+}
+
+#[test]
+fn interrupt_cancels_the_query_and_ends_the_script_even_with_force() {
+    let sandbox = Sandbox::new();
+    let script = "SELECT sum(n % 7) FROM range(1000000000000) AS numbers(n); SELECT 'next'";
+    let query = sandbox.start(&["--force", "-e", script]);
+    let state = "SELECT state FROM system.jobs WHERE sql LIKE 'SELECT sum%'";
+    assert!(comes_true(|| sandbox.rows(state) == ["running"]));
+    query.signal(Signal::SIGINT);
+    assert_eq!(query.finish().failure(1, "cancelled"), "");
+    assert_eq!(sandbox.rows(state), ["cancelled"]);
+}
+
+#[test]
+fn explain_analyze_adds_rows_bytes_and_times_to_the_stages() {
+    let sandbox = Sandbox::with_table(1234, "1MB");
+    let query = "SELECT n % 7, count(*) FROM t GROUP BY 1";
+    let plain = sandbox.run(&format!("EXPLAIN {query}"));
+    let analyzed = sandbox.run(&format!("EXPLAIN ANALYZE {query}"));
+    for word in ["map", "combine", "reduce"] {
+        assert!(plain.contains(word) && analyzed.contains(word), "{word}: {analyzed}");
+    }
+    for figure in ["1234 rows", "7 rows", "B read", " ms", " local"] {
+        assert!(!plain.contains(figure) && analyzed.contains(figure), "{figure}: {analyzed}");
+    }
+}
