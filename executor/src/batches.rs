@@ -16,6 +16,9 @@ use crate::error::Result;
 /// Few enough rows for a batch's columns to stay in the processor's cache.
 pub(crate) const BATCH_ROWS: usize = 8192;
 
+/// Every slice or selection of a string column copies its list of buffers.
+const STRING_BUFFERS_MAX: usize = 8;
+
 pub(crate) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 /// The batches that `next` makes, until it has none.
@@ -114,14 +117,19 @@ pub(crate) fn used_bytes(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(bytes).sum::<usize>().max(batch.num_rows())
 }
 
-/// Lets go of string buffers of which the rows use little, such as the pages that a filter read.
+/// Lets go of string buffers of which the rows use little, such as the pages that a filter read,
+/// and merges those that are many.
 pub(crate) fn compact(batch: &RecordBatch) -> Result<RecordBatch> {
     fn views<T: ByteViewType>(column: &ArrayRef) -> ArrayRef {
         let views: &GenericByteViewArray<T> = column.as_byte_view();
         let held: usize =
             views.data_buffers().iter().map(|buffer| buffer.capacity().max(buffer.len())).sum();
-        let is_sparse = held > 0 && held > 2 * views.total_buffer_bytes_used();
-        if is_sparse { Arc::new(views.gc()) } else { column.clone() }
+        let is_sparse = || held > 0 && held > 2 * views.total_buffer_bytes_used();
+        if views.data_buffers().len() > STRING_BUFFERS_MAX || is_sparse() {
+            Arc::new(views.gc())
+        } else {
+            column.clone()
+        }
     }
     let column = |column: &ArrayRef| match column.data_type() {
         DataType::Utf8View => views::<arrow::datatypes::StringViewType>(column),

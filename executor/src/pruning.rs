@@ -11,6 +11,9 @@ use howdah_planner::functions::compile;
 use howdah_planner::pipeline::{Scan, ScanFilter};
 use howdah_storage::Bounds;
 
+/// The time to ready them grows much faster than their number, and any few prune safely.
+const PREDICATES_MAX: usize = 64;
+
 pub(crate) struct Pruner {
     predicate: PruningPredicate,
     /// The columns that the predicates read, by name and position in the scan.
@@ -24,7 +27,7 @@ impl Pruner {
             ScanFilter::Predicate(predicate) => Some(predicate.0.clone()),
             ScanFilter::Keys { .. } => None,
         });
-        let all = conjunction(predicates)?;
+        let all = conjunction(predicates.take(PREDICATES_MAX))?;
         let columns = all
             .column_refs()
             .into_iter()

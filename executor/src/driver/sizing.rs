@@ -19,7 +19,9 @@ const REDUCE_TASK_BYTES: u64 = 2 << 20;
 /// Decoded rows take several times the room that they do in a block.
 const DECODED_BYTES_PER_STORED: u64 = 3;
 
-const SERIES_TASKS_MAX: u64 = 1 << 16;
+/// A task of a series takes at least this fraction of all before it. So the first tasks are short,
+/// and even the longest series has few.
+const SERIES_GROWTH: u64 = 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sizing {
@@ -77,12 +79,14 @@ impl Sizing {
             Source::Scan(_) => unreachable!("the tasks of a scan come with the job"),
             Source::Values { .. } | Source::Gather(_) => vec![Work::Everything],
             Source::Series { series, .. } => {
-                let rows =
-                    aim.task_rows(series.count, self.slots).max(series.count / SERIES_TASKS_MAX);
-                let starts = (0..series.count).step_by(rows as usize);
-                starts
-                    .map(|start| Work::Series(start..series.count.min(start.saturating_add(rows))))
-                    .collect()
+                let rows = aim.task_rows(series.count, self.slots);
+                let end = |start: u64| {
+                    series.count.min(start.saturating_add(rows.max(start / SERIES_GROWTH)))
+                };
+                let bounds = std::iter::successors(Some(0), |start| {
+                    (*start < series.count).then(|| end(*start))
+                });
+                bounds.tuple_windows().map(|(start, end)| Work::Series(start..end)).collect()
             }
             Source::Outputs(input) => {
                 let rows = states(input, all)

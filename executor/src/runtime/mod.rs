@@ -5,6 +5,7 @@ mod context;
 mod join;
 mod keys;
 mod library;
+mod like;
 mod rowwise;
 mod scan;
 mod sink;

@@ -30,7 +30,10 @@ impl Evaluator {
         reads.sort_unstable();
         let schema = Arc::new(all.project(&reads)?);
         Ok(Evaluator {
-            expr: compile(&scalar.0, &DFSchema::try_from(schema.clone())?)?,
+            expr: compile(
+                &super::like::search_by_parts(scalar.0.clone())?,
+                &DFSchema::try_from(schema.clone())?,
+            )?,
             reads,
             schema,
         })

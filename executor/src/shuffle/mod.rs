@@ -91,3 +91,72 @@ impl Shuffle {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{AsArray, Int64Array, RecordBatch};
+    use arrow::datatypes::Int64Type;
+    use datafusion::execution::memory_pool::MemoryPool;
+
+    use super::*;
+
+    const JOB: JobKey = JobKey(0);
+    const ATTEMPT: AttemptId = AttemptId(0);
+
+    fn numbers(values: Range<i64>) -> RecordBatch {
+        RecordBatch::try_from_iter([("n", Arc::new(Int64Array::from_iter_values(values)) as _)])
+            .unwrap()
+    }
+
+    /// Two segments of 400 bytes, each with an empty bucket between two others.
+    fn filled(limit_bytes: usize, dir: &tempfile::TempDir) -> (Arc<Budget>, Arc<Shuffle>) {
+        let budget = Arc::new(Budget::default());
+        budget.configure(limit_bytes, 1);
+        let shuffle = Shuffle::new(budget.clone(), dir.path().to_owned());
+        let output = shuffle.create(JOB, ATTEMPT);
+        for first in [0, 10] {
+            output
+                .push(Segment { rows: numbers(first..first + 3), starts: vec![0, 1, 1, 3] }, 400)
+                .unwrap();
+        }
+        (budget, shuffle)
+    }
+
+    fn read(shuffle: &Shuffle, buckets: Range<u32>) -> Vec<i64> {
+        let batches = shuffle.read(JOB, &[ATTEMPT], buckets, numbers(0..0).schema()).unwrap();
+        batches
+            .flat_map(|batch| {
+                batch.unwrap().column(0).as_primitive::<Int64Type>().values().to_vec()
+            })
+            .collect()
+    }
+
+    #[test]
+    fn buckets_read_the_same_from_memory_and_from_disk() {
+        for (limit_bytes, bytes_in_memory) in [(1600, 800), (1000, 400), (100, 0)] {
+            let dir = tempfile::tempdir().unwrap();
+            let (budget, shuffle) = filled(limit_bytes, &dir);
+            assert_eq!(budget.reserved(), bytes_in_memory);
+            assert_eq!(read(&shuffle, 0..1), [0, 10]);
+            assert_eq!(read(&shuffle, 1..2), [0_i64; 0]);
+            assert_eq!(read(&shuffle, 1..3), [1, 2, 11, 12]);
+            assert_eq!(read(&shuffle, ALL_BUCKETS), [0, 1, 2, 10, 11, 12]);
+            assert_eq!(shuffle.release(JOB, &[ATTEMPT]) > 0, bytes_in_memory < 800);
+            assert_eq!((budget.reserved(), dir.path().read_dir().unwrap().count()), (0, 0));
+        }
+    }
+
+    #[test]
+    fn shuffle_goes_to_disk_before_an_operator_is_refused() {
+        let dir = tempfile::tempdir().unwrap();
+        let (budget, shuffle) = filled(1600, &dir);
+        let operator = budget.reservation("a join");
+        operator.try_grow(1500).unwrap();
+        assert_eq!(budget.reserved(), 1500);
+        assert_eq!(read(&shuffle, ALL_BUCKETS), [0, 1, 2, 10, 11, 12]);
+        assert_eq!(
+            Error::from(operator.try_grow(101).unwrap_err()).class,
+            crate::ErrorClass::Memory
+        );
+    }
+}

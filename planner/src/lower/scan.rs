@@ -1,12 +1,15 @@
 //! Lowers a scan, with its own conditions and the filters that joins above it hand down.
 
+use std::collections::BTreeMap;
+
 use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::utils::conjunction;
 use itertools::Itertools;
 
 use super::{Flow, Lowering, Spread};
 use crate::pipeline::{Input, Scalar, Scan, ScanFilter, Source};
 use crate::rel::Rel;
-use crate::var::{Var, Vars};
+use crate::var::{Var, VarSet, Vars, vars_in};
 
 /// A promise that a join above will discard every row whose `var` is not among its build keys.
 ///
@@ -51,6 +54,15 @@ fn is_comparison(predicate: &Expr) -> bool {
     }
 }
 
+/// Joins the comparisons that read the same columns, so that both ends of a range are one test.
+fn merge_by_column(comparisons: Vec<Expr>) -> Vec<Expr> {
+    let mut by_column: BTreeMap<VarSet, Vec<Expr>> = BTreeMap::new();
+    for comparison in comparisons {
+        by_column.entry(vars_in([&comparison])).or_default().push(comparison);
+    }
+    by_column.into_values().filter_map(conjunction).collect()
+}
+
 impl Lowering<'_> {
     pub(super) fn scan(
         &self,
@@ -69,8 +81,9 @@ impl Lowering<'_> {
         });
 
         // The rest stay in their written order, in which one may guard the next against an error.
-        let (mut comparisons, rest): (Vec<Expr>, Vec<Expr>) =
+        let (comparisons, rest): (Vec<Expr>, Vec<Expr>) =
             predicates.into_iter().partition(is_comparison);
+        let mut comparisons = merge_by_column(comparisons);
         comparisons.sort_by(|a, b| estimate.selectivity(a).total_cmp(&estimate.selectivity(b)));
         let keys =
             keys.into_iter().filter(|filter| columns.iter().any(|(var, _)| *var == filter.var));
@@ -81,18 +94,21 @@ impl Lowering<'_> {
             key,
         });
         let predicate = |predicate| ScanFilter::Predicate(Scalar(predicate));
-        let filters = comparisons
+        let rest_count = rest.len();
+        let filters: Vec<ScanFilter> = comparisons
             .into_iter()
             .map(predicate)
             .chain(keys)
-            .chain(rest.into_iter().map(predicate));
+            .chain(rest.into_iter().map(predicate))
+            .collect();
         let scan = Scan {
             source: table.source,
             label: table.label.clone(),
             table_rows: table.rows,
             schema: self.vars.schema(columns.iter().map(|(var, _)| var)),
             columns: columns.iter().map(|(_, at)| *at).collect(),
-            filters: filters.collect(),
+            unordered_filters: filters.len() - rest_count,
+            filters,
             output: self.vars.schema(&output),
         };
         Flow::new(Source::Scan(scan), output, Spread::Any)

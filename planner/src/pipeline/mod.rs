@@ -96,6 +96,8 @@ pub struct Scan {
     pub columns: Vec<usize>,
     /// Applied in this order; each sees only the rows that passed those before it.
     pub filters: Vec<ScanFilter>,
+    /// So many of the first filters cannot fail, and may be applied in any order among themselves.
+    pub unordered_filters: usize,
     pub output: SchemaRef,
 }
 

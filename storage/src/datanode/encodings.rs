@@ -13,6 +13,12 @@ pub(super) const ROW_GROUP_BYTES_MAX: usize = 48 << 20;
 /// Longer strings are cut to this in statistics, the upper bound rounded up.
 pub(super) const BOUND_BYTES_MAX: usize = 64;
 
+/// As many as a scan looks at in one go, so that it can skip a page in which it wants no row.
+const PAGE_ROWS: usize = 8192;
+
+/// A dictionary of no more strings is too small to be worth compressing.
+const SMALL_DICTIONARY_VALUES_MAX: u64 = 1024;
+
 /// How often each value must occur, on average, for a dictionary to pay.
 const STRING_REPEATS_MIN: u64 = 4;
 const NUMBER_REPEATS_MIN: u64 = 8;
@@ -24,6 +30,7 @@ pub(super) fn shared() -> WriterPropertiesBuilder {
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_statistics_truncate_length(Some(BOUND_BYTES_MAX))
         .set_dictionary_enabled(false)
+        .set_data_page_row_count_limit(PAGE_ROWS)
         // A dictionary is chosen with the whole row group in view, so it never has to fall back.
         .set_dictionary_page_size_limit(ROW_GROUP_BYTES_MAX)
 }
@@ -36,15 +43,22 @@ pub(super) fn choose(
 ) -> WriterPropertiesBuilder {
     let path = leaf.path().clone();
     let repeats = profile.values() / profile.distinct().max(1);
+    // Packed bits are read in place, and LZ4 would find little in them.
+    let packed = |properties: WriterPropertiesBuilder| {
+        properties.set_column_compression(path.clone(), Compression::UNCOMPRESSED)
+    };
+    let coded = |properties: WriterPropertiesBuilder| {
+        properties.set_column_dictionary_enabled(path.clone(), true)
+    };
     match leaf.physical_type() {
         Type::BOOLEAN => properties,
-        Type::BYTE_ARRAY => {
-            properties.set_column_dictionary_enabled(path, repeats >= STRING_REPEATS_MIN)
-        }
-        _ if repeats >= NUMBER_REPEATS_MIN => properties.set_column_dictionary_enabled(path, true),
-        // Keys and amounts use few of their bits, which packing removes better than LZ4 does.
+        Type::BYTE_ARRAY if repeats < STRING_REPEATS_MIN => properties,
+        Type::BYTE_ARRAY if profile.distinct() > SMALL_DICTIONARY_VALUES_MAX => coded(properties),
+        Type::BYTE_ARRAY => packed(coded(properties)),
+        _ if repeats >= NUMBER_REPEATS_MIN => packed(coded(properties)),
+        // Keys and amounts use few of their bits.
         Type::INT32 | Type::INT64 => {
-            properties.set_column_encoding(path, Encoding::DELTA_BINARY_PACKED)
+            packed(properties.set_column_encoding(path.clone(), Encoding::DELTA_BINARY_PACKED))
         }
         _ => properties,
     }

@@ -151,7 +151,10 @@ impl Call {
     ) -> Result<&'a [ArrayRef]> {
         let (own, rest) = states.split_at(self.state_columns);
         match &mut self.state {
-            State::One(state) => state.merge_batch(own)?,
+            // Some accumulators, that of percentiles for one, read only a batch's first state.
+            State::One(state) => (0..own[0].len()).try_for_each(|row| {
+                state.merge_batch(&own.iter().map(|column| column.slice(row, 1)).collect_vec())
+            })?,
             State::Many(state) => state.merge_batch(own, ids, groups)?,
         }
         Ok(rest)

@@ -6,39 +6,125 @@ use datafusion::logical_expr::EmitTo;
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
 use datafusion::physical_plan::aggregates::order::GroupOrdering;
 
+use super::packed::{self, PackedGroups};
 use crate::error::Result;
 use crate::shuffle::canonical;
 
 pub(super) struct Groups {
     schema: SchemaRef,
-    /// Absent if there are no keys. All rows are then one group, which exists even without rows.
-    values: Option<Box<dyn GroupValues>>,
+    table: Table,
+}
+
+enum Table {
+    /// Without keys all rows are one group, which exists even without rows.
+    Single,
+    /// For as long as every key fits.
+    Packed(Box<dyn PackedGroups>),
+    General(Box<dyn GroupValues>),
 }
 
 impl Groups {
     pub fn new(schema: SchemaRef) -> Result<Groups> {
-        let values = (!schema.fields().is_empty())
-            .then(|| new_group_values(schema.clone(), &GroupOrdering::None));
-        Ok(Groups { values: values.transpose()?, schema })
+        let table = match packed::for_keys(&schema) {
+            Some(packed) => Table::Packed(packed),
+            None if schema.fields().is_empty() => Table::Single,
+            None => Table::General(new_group_values(schema.clone(), &GroupOrdering::None)?),
+        };
+        Ok(Groups { schema, table })
     }
 
     /// Sets `ids` to the group of each row; to nothing if there are no keys.
     pub fn intern(&mut self, keys: &[ArrayRef], ids: &mut Vec<usize>) -> Result<()> {
-        let keys: Vec<ArrayRef> = keys.iter().map(canonical).collect();
-        Ok(self.values.iter_mut().try_for_each(|values| values.intern(&keys, ids))?)
+        match &mut self.table {
+            Table::Single => {}
+            Table::General(table) => {
+                table.intern(&keys.iter().map(canonical).collect::<Vec<_>>(), ids)?
+            }
+            Table::Packed(table) => {
+                if table.intern(keys, ids) {
+                    return Ok(());
+                }
+                // Groups must keep their numbers, which DataFusion promises only if it is told that
+                // their order matters.
+                let ordering = GroupOrdering::Full(Default::default());
+                let ordering = if table.len() == 0 { &GroupOrdering::None } else { &ordering };
+                let mut general = new_group_values(self.schema.clone(), ordering)?;
+                general.intern(&table.keys(&self.schema)?, ids)?;
+                self.table = Table::General(general);
+                self.intern(keys, ids)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn len(&self) -> usize {
-        self.values.as_ref().map_or(1, |values| values.len())
+        match &self.table {
+            Table::Single => 1,
+            Table::Packed(table) => table.len(),
+            Table::General(table) => table.len(),
+        }
     }
 
     pub fn bytes(&self) -> usize {
-        self.values.as_ref().map_or(0, |values| values.size())
+        match &self.table {
+            Table::Single => 0,
+            Table::Packed(table) => table.bytes(),
+            Table::General(table) => table.size(),
+        }
     }
 
     /// The key columns of all groups, which it then forgets.
     pub fn take(&mut self) -> Result<Vec<ArrayRef>> {
-        let full = std::mem::replace(self, Groups::new(self.schema.clone())?);
-        Ok(full.values.map_or(Ok(Vec::new()), |mut values| values.emit(EmitTo::All))?)
+        match std::mem::replace(self, Groups::new(self.schema.clone())?).table {
+            Table::Single => Ok(Vec::new()),
+            Table::Packed(table) => table.keys(&self.schema),
+            Table::General(mut table) => Ok(table.emit(EmitTo::All)?),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{Int64Array, RecordBatch, StringViewArray};
+    use itertools::Itertools;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    type Key = (Option<i64>, Option<String>);
+
+    fn batch(keys: &[Key]) -> RecordBatch {
+        let numbers: ArrayRef = Arc::new(keys.iter().map(|key| key.0).collect::<Int64Array>());
+        let texts: ArrayRef =
+            Arc::new(keys.iter().map(|key| key.1.as_ref()).collect::<StringViewArray>());
+        RecordBatch::try_from_iter_with_nullable([("n", numbers, true), ("t", texts, true)])
+            .unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        /// Now and then a key does not fit a packed table, or ends an ascending run.
+        #[test]
+        fn equal_keys_and_only_those_share_a_group(
+            mut keys in prop::collection::vec((
+                prop::option::of(prop_oneof![200 => -3..3_i64, 1 => Just(i64::MIN + 0x7fff_ffff), 1 => Just(i64::MIN)]),
+                prop::option::of(prop_oneof![200 => "[ab]?", 1 => "x{12,13}"]),
+            ), 1..100),
+            sorted in 0..100_usize,
+        ) {
+            let sorted = sorted.min(keys.len());
+            keys[..sorted].sort();
+            let (mut groups, mut ids, mut all_ids) = (Groups::new(batch(&[]).schema()).unwrap(), Vec::new(), Vec::new());
+            for part in keys.chunks(7) {
+                groups.intern(batch(part).columns(), &mut ids).unwrap();
+                all_ids.extend(ids.iter().map(|id| *id as u64));
+            }
+            prop_assert_eq!(groups.len(), keys.iter().unique().count());
+            let found = arrow::compute::take_arrays(&groups.take().unwrap(), &arrow::array::UInt64Array::from(all_ids), None).unwrap();
+            prop_assert_eq!(found, batch(&keys).columns().to_vec());
+        }
     }
 }

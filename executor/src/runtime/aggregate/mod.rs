@@ -2,6 +2,7 @@
 
 mod call;
 mod groups;
+mod packed;
 
 use std::sync::Arc;
 

@@ -9,9 +9,9 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use howdah_planner::pipeline::JoinKey;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::batches::{Batches, pick, positions, used_bytes};
+use crate::batches::{Batches, compact, pick, positions, used_bytes};
 use crate::error::{Error, ErrorClass, Result};
-use crate::runtime::keys::{is_word, mix, word_range, words};
+use crate::runtime::keys::{home_slot, is_word, mix, word_range, words};
 use crate::shuffle::canonical;
 
 /// The end of a chain.
@@ -102,7 +102,7 @@ impl Keys {
 /// The slot that has this key, or the free one where it belongs.
 #[inline]
 fn find_slot(tags: &[u64], heads: &[u32], tag: u64, is_same: impl Fn(usize) -> bool) -> usize {
-    let mut slot = (tag >> (heads.len().leading_zeros() + 1)) as usize;
+    let mut slot = home_slot(heads, tag);
     while heads[slot] != NONE && !(tags[slot] == tag && is_same(heads[slot] as usize)) {
         slot = (slot + 1) & (heads.len() - 1);
     }
@@ -122,7 +122,7 @@ impl Table {
             held.try_grow(used_bytes(&batch))?;
             batches.push(batch);
         }
-        let rows = concat_batches(schema, &std::mem::take(&mut batches))?;
+        let rows = compact(&concat_batches(schema, &std::mem::take(&mut batches))?)?;
         let count = rows.num_rows();
         if count >= NONE as usize {
             return Err(Error::new(
@@ -170,7 +170,7 @@ impl Table {
                 Index::Dense { min, heads }
             }
             _ => {
-                let slots = (count + count / 2 + 2).next_power_of_two();
+                let slots = (2 * count + 2).next_power_of_two();
                 let key_bytes = if let Keys::Bytes(rows) = &encoded { rows.size() } else { 0 };
                 held.try_grow(slots * (size_of::<u64>() + size_of::<u32>()) + key_bytes)?;
                 let (row_tags, mut tags, mut heads) =
@@ -201,10 +201,28 @@ impl Table {
                 words[0].iter().map(head).collect()
             }
             (Index::Hashed { tags, heads, keys }, _) => {
-                let head = |(row, tag)| {
-                    heads[find_slot(tags, heads, tag, |head| probes.confirm(row, keys, head))]
-                };
-                probes.tags().into_iter().enumerate().map(head).collect()
+                let (tags, heads, wanted) = (tags.as_slice(), heads.as_slice(), probes.tags());
+                // A loop with no branches lets the processor wait for many cache misses at once, and
+                // settles most rows. A second loop then finds in the cache what the others need.
+                let (mut firsts, mut unsettled, mut count) = (vec![NONE; rows], vec![0; rows], 0);
+                for (row, (tag, first)) in wanted.iter().zip(&mut firsts).enumerate() {
+                    let slot = home_slot(heads, *tag);
+                    *first = heads[slot];
+                    unsettled[count] = row as u32;
+                    count += usize::from((*first != NONE) & (tags[slot] != *tag));
+                }
+                for row in unsettled[..count].iter().map(|row| *row as usize) {
+                    firsts[row] = heads[find_slot(tags, heads, wanted[row], |_| true)];
+                }
+                if !matches!(&probes, Keys::Words(columns) if columns.len() == 1) {
+                    for (row, first) in firsts.iter_mut().enumerate() {
+                        let is_same = |head| probes.confirm(row, keys, head);
+                        if *first != NONE && !is_same(*first as usize) {
+                            *first = heads[find_slot(tags, heads, wanted[row], is_same)];
+                        }
+                    }
+                }
+                firsts
             }
             (Index::Dense { .. }, Keys::Bytes(_)) => unreachable!("only words are dense"),
         };

@@ -5,17 +5,18 @@ use arrow::buffer::BooleanBuffer;
 use datafusion::execution::memory_pool::MemoryReservation;
 use howdah_planner::pipeline::Input;
 
+use super::sieve::pack;
 use crate::error::Result;
 use crate::runtime::context::Context;
 use crate::runtime::keys::{is_word, mix, word_range, words};
 use crate::shuffle::hash_columns;
 
-/// Beyond this, the bitmap would no longer fit the processor's cache.
+/// Up to the first a bitmap costs next to nothing; beyond the second it no longer fits any cache.
+const BITS_FREE: u64 = 1 << 20;
 const BITS_MAX: u64 = 1 << 28;
 
-/// Each value of the keys' range gets a bit if that takes at most this many for each key, or few in all.
+/// Each value of the keys' range gets a bit if that takes at most this many for each key.
 const EXACT_BITS_PER_KEY_MAX: u64 = 4096;
-const EXACT_BITS_FREE: u64 = 1 << 20;
 
 /// Otherwise keys are hashed, and about one stranger in this many passes.
 const HASHED_BITS_PER_KEY: u64 = 32;
@@ -72,14 +73,13 @@ impl KeySet {
                 range = both.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
             }
         }
-        let exact_bits_max =
-            keys.saturating_mul(EXACT_BITS_PER_KEY_MAX).clamp(EXACT_BITS_FREE, BITS_MAX);
+        let exact_bits_max = keys.saturating_mul(EXACT_BITS_PER_KEY_MAX).clamp(BITS_FREE, BITS_MAX);
         let (layout, bit_count) = match range {
             Some((min, max)) if max.abs_diff(min) < exact_bits_max => {
                 (Layout::Exact { min }, max.abs_diff(min) + 1)
             }
             _ => {
-                let bit_count = (keys * HASHED_BITS_PER_KEY).max(64).next_power_of_two();
+                let bit_count = (keys * HASHED_BITS_PER_KEY).max(BITS_FREE).next_power_of_two();
                 (Layout::Hashed { shift: bit_count.leading_zeros() + 1 }, bit_count)
             }
         };
@@ -111,13 +111,15 @@ impl KeySet {
 
     /// The rows that may have one of the keys.
     pub fn test(&self, column: &ArrayRef) -> Result<BooleanBuffer> {
+        let bits = self.bits.as_slice();
         let has = |bit: u64| {
-            self.bits.get((bit / 64) as usize).map_or(0, |word| (word >> (bit % 64)) & 1)
+            bits.get((bit / 64) as usize).is_some_and(|word| (word >> (bit % 64)) & 1 == 1)
         };
-        let pack = |bits: &[u64]| {
-            bits.iter().enumerate().fold(0, |packed, (at, bit)| packed | (has(*bit) << at))
-        };
-        let packed: Vec<u64> = self.layout.bits_of(column)?.chunks(64).map(pack).collect();
-        Ok(BooleanBuffer::new(packed.into(), 0, column.len()))
+        Ok(match self.layout {
+            Layout::Exact { min } => {
+                pack(&words(column), |word| has(word.wrapping_sub(min) as u64))
+            }
+            Layout::Hashed { .. } => pack(&self.layout.bits_of(column)?, has),
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! The scan: reads a task's splits, and decodes each column only for the rows that are still wanted.
 
-mod column;
+mod decode;
+mod filters;
 mod key_set;
 mod parquet_file;
 mod sieve;
@@ -9,9 +10,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use arrow::array::{RecordBatch, UInt32Array};
-use arrow::compute::take;
-use arrow::datatypes::{Field, Schema};
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use howdah_planner::pipeline::Scan;
 use itertools::Itertools;
 
@@ -19,8 +19,10 @@ use super::context::{Context, Part};
 use crate::batches::{self, BATCH_ROWS, Batches, generate};
 use crate::error::Result;
 use crate::task::{ParquetFile, Split};
+use decode::{Coded, Reader};
+use filters::Filters;
 use parquet_file::OpenFile;
-use sieve::{Filters, Sieve};
+use sieve::{Sieve, Window};
 
 pub(super) fn open(context: &Arc<Context>, scan: &Scan, splits: &[Split]) -> Result<Batches> {
     let filters = context.once(Part::Scanner, || Filters::new(context, scan))?;
@@ -45,14 +47,61 @@ struct Scanner {
 }
 
 enum Reading {
-    /// The rows that are left, and a reader for each column that has been needed.
-    RowGroup {
-        file: Arc<OpenFile>,
-        row_group: usize,
-        rows: Range<usize>,
-        readers: Vec<Option<column::Reader>>,
-    },
+    RowGroup(RowGroup),
     Decoded(Batches),
+}
+
+struct RowGroup {
+    context: Arc<Context>,
+    schema: SchemaRef,
+    file: Arc<OpenFile>,
+    index: usize,
+    /// The rows that are being looked at, and the row after the split's last.
+    window: Range<usize>,
+    end: usize,
+    /// One for each column that has been needed.
+    readers: Vec<Option<Reader>>,
+}
+
+impl RowGroup {
+    fn decode<T>(
+        &mut self,
+        column: usize,
+        read: impl FnOnce(&mut Reader, Range<usize>) -> parquet::errors::Result<T>,
+    ) -> Result<T> {
+        let data_type = self.schema.field(column).data_type();
+        let reader = match &mut self.readers[column] {
+            Some(reader) => reader,
+            unopened => {
+                unopened.insert(self.file.column(&self.context, self.index, column, data_type)?)
+            }
+        };
+        read(reader, self.window.clone()).map_err(|error| self.file.damaged(error))
+    }
+}
+
+impl Window for RowGroup {
+    fn rows(&self) -> usize {
+        self.window.len()
+    }
+
+    fn values(&mut self, column: usize, picks: Option<&[u32]>) -> Result<ArrayRef> {
+        self.decode(column, |reader, window| reader.read(window, picks))
+    }
+
+    fn coded(&mut self, column: usize, picks: Option<&[u32]>) -> Result<Option<Coded>> {
+        self.decode(column, |reader, window| reader.read_coded(window, picks))
+    }
+}
+
+impl Window for RecordBatch {
+    fn rows(&self) -> usize {
+        self.num_rows()
+    }
+
+    fn values(&mut self, column: usize, picks: Option<&[u32]>) -> Result<ArrayRef> {
+        Ok(decode::picked(self.column(column), picks)?)
+    }
 }
 
 impl Scanner {
@@ -75,12 +124,15 @@ impl Scanner {
                 if !file.may_match(row_group) {
                     return Ok(None);
                 }
-                Reading::RowGroup {
-                    file,
-                    row_group,
-                    rows,
+                Reading::RowGroup(RowGroup {
+                    context: self.context.clone(),
                     readers: schema.fields().iter().map(|_| None).collect(),
-                }
+                    schema,
+                    file,
+                    index: row_group,
+                    window: rows.start..rows.start,
+                    end: rows.end,
+                })
             }
             Split::Text(text, names) => {
                 let fields = names
@@ -108,37 +160,22 @@ impl Scanner {
     }
 
     fn next_of_split(&mut self) -> Result<Option<RecordBatch>> {
-        let (context, filters) = (&self.context, self.sieve.filters.clone());
-        match &mut self.current {
-            None => Ok(None),
-            Some(Reading::RowGroup { rows, .. }) if rows.start == rows.end => Ok(None),
-            Some(Reading::RowGroup { file, row_group, rows, readers }) => {
-                let window = rows.start..rows.end.min(rows.start + BATCH_ROWS);
-                rows.start = window.end;
-                context.input_rows.fetch_add(window.len() as u64, Relaxed);
-                let batch = self.sieve.apply(window.len(), |column, picks| {
-                    let data_type = filters.schema.field(column).data_type();
-                    let reader = match &mut readers[column] {
-                        Some(reader) => reader,
-                        unopened => {
-                            unopened.insert(file.column(context, *row_group, column, data_type)?)
-                        }
-                    };
-                    reader.read(window.clone(), picks).map_err(|error| file.damaged(error))
-                });
-                batch.map(Some)
+        let mut decoded;
+        let window: &mut dyn Window = match &mut self.current {
+            Some(Reading::RowGroup(group)) if group.window.end < group.end => {
+                // Windows end where the pages of blocks do.
+                let start = group.window.end;
+                group.window = start..group.end.min((start + 1).next_multiple_of(BATCH_ROWS));
+                group
             }
             Some(Reading::Decoded(batches)) => {
                 let Some(batch) = batches.next().transpose()? else { return Ok(None) };
-                context.input_rows.fetch_add(batch.num_rows() as u64, Relaxed);
-                let batch = self.sieve.apply(batch.num_rows(), |column, picks| match picks {
-                    None => Ok(batch.column(column).clone()),
-                    Some(picks) => {
-                        Ok(take(batch.column(column), &UInt32Array::from(picks.to_vec()), None)?)
-                    }
-                });
-                batch.map(Some)
+                decoded = batch;
+                &mut decoded
             }
-        }
+            _ => return Ok(None),
+        };
+        self.context.input_rows.fetch_add(window.rows() as u64, Relaxed);
+        self.sieve.apply(window).map(Some)
     }
 }

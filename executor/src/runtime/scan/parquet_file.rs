@@ -16,8 +16,8 @@ use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{SortOrder, Type};
 
-use super::column::{Chunks, Reader};
-use super::sieve::Filters;
+use super::decode::{Chunks, ColumnChunk, Reader};
+use super::filters::Filters;
 use crate::error::{Error, ErrorClass, Result};
 use crate::runtime::context::{Context, Part};
 use crate::runtime::keys::words;
@@ -121,8 +121,14 @@ impl OpenFile {
             chunks.add(start, self.read(start..start + length)?);
             context.input_bytes.fetch_add(length, Relaxed);
         }
-        Reader::new(chunks, metadata, row_group, position, data_type)
-            .map_err(|error| self.damaged(error))
+        let leaf = self.layout.leaves(position).next().unwrap_or_default();
+        let is_block = matches!(self.bytes, Source::Block(_));
+        Reader::new(
+            chunks,
+            &ColumnChunk { metadata, row_group, position, leaf, is_block },
+            data_type,
+        )
+        .map_err(|error| self.damaged(error))
     }
 
     fn read(&self, range: Range<u64>) -> Result<Bytes> {

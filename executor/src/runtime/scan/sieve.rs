@@ -1,159 +1,198 @@
 //! Applies a scan's filters one by one, asking for each column only when it is needed.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::SchemaRef;
-use howdah_planner::pipeline::{Scan, ScanFilter};
 
-use super::key_set::KeySet;
-use crate::batches::{BATCH_ROWS, assemble, names, positions};
+use super::decode::Coded;
+use super::filters::{Filter, Filters};
+use crate::batches::assemble;
 use crate::error::Result;
-use crate::pruning::Pruner;
-use crate::runtime::context::Context;
-use crate::runtime::rowwise::{Evaluator, select};
+use crate::runtime::rowwise::select;
 
-/// A key filter is dropped if, after this many rows, it has passed more than this share of them.
-const TRIAL_ROWS: usize = 8 * BATCH_ROWS;
+/// Every so many windows, each filter that may move is tried by itself, and they are put in order.
+const WINDOWS_PER_TRIAL: usize = 64;
+
+/// A key filter that passes more than this share of rows is left to the join until the next trial.
 const PASSED_SHARE_MAX: f64 = 0.8;
 
-enum Filter {
-    Predicate(Evaluator),
-    Keys([usize; 1], KeySet),
-}
+/// Some rows of a table, whose columns are decoded on demand: for the listed rows, or for all.
+pub(super) trait Window {
+    fn rows(&self) -> usize;
 
-impl Filter {
-    fn reads(&self) -> &[usize] {
-        match self {
-            Filter::Predicate(predicate) => &predicate.reads,
-            Filter::Keys(column, _) => column,
-        }
-    }
-}
+    fn values(&mut self, column: usize, picks: Option<&[u32]>) -> Result<ArrayRef>;
 
-/// A scan's filters, ready for all its tasks on a node.
-pub(super) struct Filters {
-    pub schema: SchemaRef,
-    pub pruner: Option<Pruner>,
-    filters: Vec<Filter>,
-    output: SchemaRef,
-    output_columns: Vec<usize>,
-}
-
-impl Filters {
-    pub fn new(context: &Context, scan: &Scan) -> Result<Filters> {
-        let mut filters = Vec::new();
-        for filter in &scan.filters {
-            match filter {
-                ScanFilter::Predicate(predicate) => {
-                    filters.push(Filter::Predicate(Evaluator::new(predicate, &scan.schema)?))
-                }
-                // Collecting more keys than there are rows to test would cost more than it saves.
-                ScanFilter::Keys { build, .. }
-                    if context.task.plan.rows(build) >= scan.table_rows => {}
-                ScanFilter::Keys { column, build, key } => {
-                    let column = scan.schema.index_of(column)?;
-                    filters.extend(
-                        KeySet::build(context, build, *key)?
-                            .map(|keys| Filter::Keys([column], keys)),
-                    );
-                }
-            }
-        }
-        let output_columns = positions(&scan.schema, names(&scan.output))?;
-        Ok(Filters {
-            schema: scan.schema.clone(),
-            pruner: Pruner::new(scan),
-            filters,
-            output: scan.output.clone(),
-            output_columns,
-        })
-    }
-
-    /// Each key set, with the column that it tests.
-    pub fn key_sets(&self) -> impl Iterator<Item = (usize, &KeySet)> {
-        self.filters.iter().filter_map(|filter| match filter {
-            Filter::Keys([column], keys) => Some((*column, keys)),
-            Filter::Predicate(_) => None,
-        })
-    }
-
-    pub fn passes_nothing(&self) -> bool {
-        self.key_sets().any(|(_, keys)| keys.is_empty())
+    /// The same as codes into a dictionary, if they are stored so.
+    fn coded(&mut self, _column: usize, _picks: Option<&[u32]>) -> Result<Option<Coded>> {
+        Ok(None)
     }
 }
 
 /// One task's use of the filters.
 pub(super) struct Sieve {
     pub filters: Arc<Filters>,
-    /// For each filter, the rows that it has tested and passed.
-    tallies: Vec<(usize, usize)>,
+    /// The filters that are in use, in the order in which they are applied.
+    order: Vec<usize>,
+    /// For each filter, the last dictionary that it met and whether each of its values passes.
+    verdicts: Vec<Option<(ArrayRef, Option<Vec<bool>>)>>,
+    windows: usize,
+}
+
+/// The rows of a window that have passed so far.
+struct Survivors<'a> {
+    window: &'a mut dyn Window,
+    rows: usize,
+    picks: Option<Vec<u32>>,
+    columns: Vec<Option<ArrayRef>>,
+}
+
+impl Survivors<'_> {
+    fn load(&mut self, wanted: &[usize]) -> Result<Vec<ArrayRef>> {
+        let column = |at: &usize| match &mut self.columns[*at] {
+            Some(column) => Ok(column.clone()),
+            unread => Ok(unread.insert(self.window.values(*at, self.picks.as_deref())?).clone()),
+        };
+        wanted.iter().map(column).collect()
+    }
+
+    fn narrow(
+        &mut self,
+        mask: &BooleanBuffer,
+        rows: usize,
+        is_needed: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        let mut narrowed = set_positions(mask, rows);
+        if let Some(picks) = &self.picks {
+            narrowed.iter_mut().for_each(|row| *row = picks[*row as usize]);
+        }
+        (self.picks, self.rows) = (Some(narrowed), rows);
+        for (at, column) in self.columns.iter_mut().enumerate() {
+            if let Some(values) = column.take().filter(|_| is_needed(at)) {
+                *column = select(&[values], mask)?.pop();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The positions of the `count` set bits, found a byte at a time with no branch to mispredict.
+fn set_positions(mask: &BooleanBuffer, count: usize) -> Vec<u32> {
+    static BY_BYTE: [[u32; 8]; 256] = {
+        let (mut table, mut cell) = ([[0; 8]; 256], 0);
+        while cell < 256 * 8 {
+            let (byte, bit): (usize, usize) = (cell / 8, cell % 8);
+            table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u32;
+            cell += 1;
+        }
+        table
+    };
+    if count * 32 < mask.len() {
+        return mask.set_indices_u32().collect();
+    }
+    let (mut positions, mut filled) = (vec![0; count + 8], 0);
+    for (at, byte) in mask.bit_chunks().iter_padded().flat_map(u64::to_le_bytes).enumerate() {
+        positions[filled..filled + 8]
+            .copy_from_slice(&BY_BYTE[usize::from(byte)].map(|bit| at as u32 * 8 + bit));
+        filled += byte.count_ones() as usize;
+    }
+    positions.truncate(count);
+    positions
 }
 
 impl Sieve {
     pub fn new(filters: Arc<Filters>) -> Sieve {
-        Sieve { tallies: vec![(0, 0); filters.filters.len()], filters }
+        let count = filters.list.len();
+        Sieve { filters, order: (0..count).collect(), verdicts: vec![None; count], windows: 0 }
     }
 
-    /// The output columns of those of so many `rows` that pass. `read` gives a column for the listed
-    /// rows, or for all; it is called at most once for each column.
-    pub fn apply(
-        &mut self,
-        mut rows: usize,
-        mut read: impl FnMut(usize, Option<&[u32]>) -> Result<ArrayRef>,
-    ) -> Result<RecordBatch> {
-        let Filters { schema, filters, output, output_columns, .. } = &*self.filters;
-        let mut columns: Vec<Option<ArrayRef>> = vec![None; schema.fields().len()];
-        let mut picks: Option<Vec<u32>> = None;
-        let mut load =
-            |columns: &mut [Option<ArrayRef>], wanted: &[usize], picks: Option<&[u32]>| {
-                let column = |at: &usize| match &mut columns[*at] {
-                    Some(column) => Ok(column.clone()),
-                    unread => Ok(unread.insert(read(*at, picks)?).clone()),
-                };
-                wanted.iter().map(column).collect::<Result<Vec<ArrayRef>>>()
-            };
-        for (at, (filter, (tested, passed))) in filters.iter().zip(&mut self.tallies).enumerate() {
-            let mask: BooleanBuffer = match filter {
-                Filter::Predicate(predicate) => {
-                    predicate.test(load(&mut columns, &predicate.reads, picks.as_deref())?, rows)?
+    /// The output columns of the rows that pass.
+    pub fn apply(&mut self, window: &mut dyn Window) -> Result<RecordBatch> {
+        let filters = self.filters.clone();
+        let columns = vec![None; filters.schema.fields().len()];
+        let mut survivors = Survivors { rows: window.rows(), window, picks: None, columns };
+        // The first window also pays for reading its columns, so it is the second that is timed.
+        if self.windows % WINDOWS_PER_TRIAL == 1 {
+            self.put_in_order(&mut survivors)?;
+        }
+        self.windows += 1;
+        for step in 0..self.order.len() {
+            let mask = self.test(self.order[step], &mut survivors)?;
+            match mask.count_set_bits() {
+                0 => return Ok(RecordBatch::new_empty(filters.output.clone())),
+                passing if passing == survivors.rows => {}
+                passing => {
+                    let later = self.order[step + 1..]
+                        .iter()
+                        .flat_map(|filter| filters.list[*filter].reads());
+                    let needed = later.chain(&filters.output_columns);
+                    survivors.narrow(&mask, passing, |column| {
+                        needed.clone().any(|needed| *needed == column)
+                    })?;
                 }
-                Filter::Keys(..)
-                    if *tested >= TRIAL_ROWS
-                        && *passed as f64 > PASSED_SHARE_MAX * *tested as f64 =>
-                {
-                    continue;
-                }
-                Filter::Keys(column, keys) => {
-                    keys.test(&load(&mut columns, column, picks.as_deref())?[0])?
-                }
-            };
-            let passing = mask.count_set_bits();
-            (*tested, *passed) = (*tested + rows, *passed + passing);
-            if passing == 0 {
-                return Ok(RecordBatch::new_empty(output.clone()));
-            } else if passing == rows {
-                continue;
-            }
-
-            rows = passing;
-            let mut narrowed = Vec::with_capacity(rows);
-            match &picks {
-                None => narrowed.extend(mask.set_indices_u32()),
-                Some(picks) => narrowed.extend(mask.set_indices().map(|row| picks[row])),
-            }
-            picks = Some(narrowed);
-            let later = filters[at + 1..].iter().flat_map(Filter::reads).chain(output_columns);
-            for (position, column) in columns.iter_mut().enumerate() {
-                let still_needed =
-                    column.take().filter(|_| later.clone().any(|needed| *needed == position));
-                *column = still_needed
-                    .map(|column| select(&[column], &mask))
-                    .transpose()?
-                    .and_then(|mut one| one.pop());
             }
         }
-        assemble(output, load(&mut columns, output_columns, picks.as_deref())?, rows)
+        assemble(&filters.output, survivors.load(&filters.output_columns)?, survivors.rows)
     }
+
+    /// Puts first the filter that drops the most rows for its time.
+    fn put_in_order(&mut self, all: &mut Survivors) -> Result<()> {
+        let mut ranked: Vec<(Duration, usize)> = Vec::new();
+        for filter in 0..self.filters.unordered {
+            let started = Instant::now();
+            let passed = self.test(filter, all)?.count_set_bits() as f64 / all.rows as f64;
+            if passed <= PASSED_SHARE_MAX
+                || matches!(self.filters.list[filter], Filter::Predicate { .. })
+            {
+                ranked.push((started.elapsed().div_f64(1.001 - passed), filter));
+            }
+        }
+        ranked.sort();
+        self.order = ranked
+            .into_iter()
+            .map(|(_, filter)| filter)
+            .chain(self.filters.unordered..self.filters.list.len())
+            .collect();
+        Ok(())
+    }
+
+    fn test(&mut self, at: usize, survivors: &mut Survivors) -> Result<BooleanBuffer> {
+        let filter = &self.filters.list[at];
+        let undecoded =
+            filter.deciding_column().filter(|column| survivors.columns[*column].is_none());
+        let coded = undecoded
+            .map(|column| survivors.window.coded(column, survivors.picks.as_deref()))
+            .transpose()?;
+        if let Some(Coded { dictionary, codes }) = coded.flatten() {
+            let known =
+                self.verdicts[at].take().filter(|(known, _)| Arc::ptr_eq(known, &dictionary));
+            // The filter may fail on a value that only rows already dropped have. Then the rows decide.
+            let judge = || {
+                filter
+                    .test(vec![dictionary.clone()], dictionary.len())
+                    .ok()
+                    .map(|passes| passes.iter().collect())
+            };
+            let verdicts = known.unwrap_or_else(|| (dictionary.clone(), judge()));
+            if let (_, Some(passes)) = self.verdicts[at].insert(verdicts) {
+                return Ok(pack(&codes, |code| passes[code as usize]));
+            }
+        }
+        filter.test(survivors.load(filter.reads())?, survivors.rows)
+    }
+}
+
+/// One bit for each of `values`.
+#[inline]
+pub(super) fn pack<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> BooleanBuffer {
+    let byte = |values: &[T]| {
+        values
+            .iter()
+            .enumerate()
+            .fold(0_u8, |byte, (bit, value)| byte | u8::from(test(*value)) << bit)
+    };
+    let (whole, rest) = values.as_chunks::<8>();
+    let bytes: Vec<u8> = whole.iter().map(|eight| byte(eight)).chain([byte(rest)]).collect();
+    BooleanBuffer::new(bytes.into(), 0, values.len())
 }

@@ -1,0 +1,225 @@
+//! A table of groups whose keys each fit a few words: integers, dates and short strings.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array, Int64Array, StringViewArray};
+use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Schema};
+
+use crate::error::Result;
+use crate::runtime::keys::{home_slot, is_word, mix, words};
+
+/// The word of a NULL. A string's view, whose first half holds its length, is never this.
+const NULL: i64 = i64::MIN + 0x7fff_ffff;
+
+/// The longest string that lies wholly inside its view.
+const INLINE_BYTES_MAX: u32 = 12;
+
+const FREE: u32 = u32::MAX;
+
+pub(super) trait PackedGroups: Send {
+    /// Sets `ids` to the group of each row. Returns false, having changed nothing, if a key does not fit.
+    fn intern(&mut self, keys: &[ArrayRef], ids: &mut Vec<usize>) -> bool;
+    fn len(&self) -> usize;
+    fn bytes(&self) -> usize;
+    fn keys(&self, schema: &Schema) -> Result<Vec<ArrayRef>>;
+}
+
+fn words_for(data_type: &DataType) -> Option<usize> {
+    match data_type {
+        DataType::Utf8View => Some(2),
+        DataType::UInt64 => None,
+        other => is_word(other).then_some(1),
+    }
+}
+
+/// Nothing if keys of these types cannot be packed.
+pub(super) fn for_keys(schema: &Schema) -> Option<Box<dyn PackedGroups>> {
+    Some(
+        match schema
+            .fields()
+            .iter()
+            .map(|field| words_for(field.data_type()))
+            .sum::<Option<usize>>()?
+        {
+            1 => Box::new(Table::<1>::new()),
+            2 => Box::new(Table::<2>::new()),
+            3 => Box::new(Table::<3>::new()),
+            4 => Box::new(Table::<4>::new()),
+            5 | 6 => Box::new(Table::<6>::new()),
+            7 | 8 => Box::new(Table::<8>::new()),
+            _ => return None,
+        },
+    )
+}
+
+struct Table<const WORDS: usize> {
+    /// By group.
+    keys: Vec<[i64; WORDS]>,
+    /// Open addressing. Empty for as long as keys have come in ascending order, as those of data
+    /// loaded in key or time order do: each is then either the last one again, or new.
+    slots: Vec<u32>,
+    /// The keys of the current batch.
+    rows: Vec<[i64; WORDS]>,
+}
+
+impl<const WORDS: usize> Table<WORDS> {
+    fn new() -> Self {
+        Table { keys: Vec::new(), slots: Vec::new(), rows: Vec::new() }
+    }
+
+    fn pack(&mut self, columns: &[ArrayRef]) -> bool {
+        self.rows.resize(columns[0].len(), [0; WORDS]);
+        let (mut at, mut fits) = (0, true);
+        for column in columns {
+            let width = if let Some(strings) = column.as_string_view_opt() {
+                for (row, view) in self.rows.iter_mut().zip(strings.views()) {
+                    row[at..at + 2].copy_from_slice(&[*view as i64, (*view >> 64) as i64]);
+                    fits &= *view as u32 <= INLINE_BYTES_MAX;
+                }
+                2
+            } else {
+                for (row, word) in self.rows.iter_mut().zip(&words(column)) {
+                    row[at] = *word;
+                    fits &= *word != NULL;
+                }
+                1
+            };
+            for valid in column.nulls().iter() {
+                (!valid.inner())
+                    .set_indices()
+                    .for_each(|row| self.rows[row][at..at + width].fill(NULL));
+            }
+            at += width;
+        }
+        fits
+    }
+
+    /// The slot that has `key`, or the free one where it belongs.
+    #[inline]
+    fn find(keys: &[[i64; WORDS]], slots: &[u32], key: &[i64; WORDS]) -> usize {
+        const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let hash = key
+            .iter()
+            .fold(0_u64, |hash, word| hash.wrapping_mul(SPREAD).rotate_left(26) ^ *word as u64);
+        let mut slot = home_slot(slots, mix(hash));
+        while keys.get(slots[slot] as usize).is_some_and(|known| differ(known, key)) {
+            slot = (slot + 1) & (slots.len() - 1);
+        }
+        slot
+    }
+
+    /// Makes sure that slots stay at most half full, even if every row of the batch is new.
+    fn make_room(&mut self) {
+        let needed = 2 * (self.keys.len() + self.rows.len());
+        if self.slots.len() >= needed {
+            return;
+        }
+        self.slots = vec![FREE; (needed * 2).next_power_of_two()];
+        for (group, key) in self.keys.iter().enumerate() {
+            let slot = Self::find(&self.keys, &self.slots, key);
+            self.slots[slot] = group as u32;
+        }
+    }
+
+    fn is_ascending(&self) -> bool {
+        let follows = |a: &[i64; WORDS], b: &[i64; WORDS]| {
+            a.iter().zip(b).rev().fold(true, |later, (a, b)| (a < b) | (a == b) & later)
+        };
+        let first_follows = self
+            .keys
+            .last()
+            .zip(self.rows.first())
+            .is_none_or(|(last, first)| follows(last, first));
+        self.slots.is_empty()
+            && first_follows
+            && self.rows.windows(2).fold(true, |all, pair| all & follows(&pair[0], &pair[1]))
+    }
+
+    /// Numbers the keys of an ascending batch.
+    fn append(&mut self, ids: &mut [usize]) {
+        let Some(first) = self.rows.first() else { return };
+        if self.keys.is_empty() {
+            self.keys.push(*first);
+        }
+        let mut group = self.keys.len() - 1;
+        let mut last = self.keys[group];
+        self.keys.resize(group + 1 + self.rows.len(), last);
+        let keys = self.keys.as_mut_slice();
+        for (row, id) in self.rows.iter().zip(ids) {
+            group += usize::from(differ(&last, row));
+            (keys[group], last, *id) = (*row, *row, group);
+        }
+        self.keys.truncate(group + 1);
+    }
+}
+
+/// With no branch, and no call to compare memory.
+#[inline]
+fn differ<const WORDS: usize>(a: &[i64; WORDS], b: &[i64; WORDS]) -> bool {
+    a.iter().zip(b).fold(0, |bits, (a, b)| bits | (a ^ b)) != 0
+}
+
+impl<const WORDS: usize> PackedGroups for Table<WORDS> {
+    fn intern(&mut self, columns: &[ArrayRef], ids: &mut Vec<usize>) -> bool {
+        if self.keys.len() >= FREE as usize / 2 || !self.pack(columns) {
+            return false;
+        }
+        ids.resize(self.rows.len(), 0);
+        if self.is_ascending() {
+            self.append(ids);
+            return true;
+        }
+        self.make_room();
+        let slots = self.slots.as_mut_slice();
+        for (row, id) in self.rows.iter().zip(ids) {
+            let slot = Self::find(&self.keys, slots, row);
+            if slots[slot] == FREE {
+                slots[slot] = self.keys.len() as u32;
+                self.keys.push(*row);
+            }
+            *id = slots[slot] as usize;
+        }
+        true
+    }
+
+    fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    fn bytes(&self) -> usize {
+        self.keys.capacity() * size_of::<[i64; WORDS]>() + size_of_val(self.slots.as_slice())
+    }
+
+    fn keys(&self, schema: &Schema) -> Result<Vec<ArrayRef>> {
+        let (mut columns, mut at) = (Vec::<ArrayRef>::new(), 0);
+        for data_type in schema.fields().iter().map(|field| field.data_type()) {
+            let valid = arrow::buffer::BooleanBuffer::collect_bool(self.keys.len(), |group| {
+                self.keys[group][at] != NULL
+            });
+            let nulls = Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0);
+            let words = self.keys.iter().map(|key| key[at]);
+            columns.push(match data_type {
+                DataType::Utf8View => {
+                    let view = |key: &[i64; WORDS]| {
+                        u128::from(key[at] as u64) | u128::from(key[at + 1] as u64) << 64
+                    };
+                    let views: ScalarBuffer<u128> = self
+                        .keys
+                        .iter()
+                        .map(|key| if key[at] == NULL { 0 } else { view(key) })
+                        .collect();
+                    Arc::new(StringViewArray::try_new(views, Vec::new(), nulls)?)
+                }
+                DataType::Decimal128(..) => Arc::new(
+                    Decimal128Array::new(words.map(i128::from).collect(), nulls)
+                        .with_data_type(data_type.clone()),
+                ),
+                _ => cast(&Int64Array::new(words.collect(), nulls), data_type)?,
+            });
+            at += words_for(data_type).expect("the table was made for these types");
+        }
+        Ok(columns)
+    }
+}
