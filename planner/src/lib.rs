@@ -7,6 +7,7 @@
 
 mod bind;
 mod catalog;
+mod dialect;
 mod error;
 mod estimate;
 pub mod functions;

@@ -1,11 +1,11 @@
 //! Text to syntax tree, within limits that keep every later recursion on the stack.
 
 use sqlparser::ast::Statement;
-use sqlparser::dialect::GenericDialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
+use crate::dialect::Grammar;
 use crate::error::{PlanError, Position, Result};
 
 /// The longest statement that is planned.
@@ -28,19 +28,17 @@ pub(crate) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
             "the statement is longer than the limit of {limit} MB"
         )));
     }
-    let tokens =
-        Tokenizer::new(&GenericDialect, sql).tokenize_with_location().map_err(|error| {
-            PlanError::new(format!("syntax error: {}", error.message)).at(point(error.location))
-        })?;
+    let tokens = Tokenizer::new(&Grammar, sql).tokenize_with_location().map_err(|error| {
+        PlanError::new(format!("syntax error: {}", error.message)).at(point(error.location))
+    })?;
     check_chains(&tokens)?;
     Ok(tokens)
 }
 
 /// Parses exactly one statement, which may end in semicolons.
 pub(crate) fn parse(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
-    let mut parser = Parser::new(&GenericDialect)
-        .with_recursion_limit(NESTING_MAX)
-        .with_tokens_with_locations(tokens);
+    let mut parser =
+        Parser::new(&Grammar).with_recursion_limit(NESTING_MAX).with_tokens_with_locations(tokens);
     let first = parser.peek_token();
     let parsed = parser.parse_statement().and_then(|statement| {
         while parser.consume_token(&Token::SemiColon) {}

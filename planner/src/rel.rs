@@ -286,6 +286,10 @@ impl Rel {
         test(self) || self.inputs().iter().any(|input| input.any(test))
     }
 
+    pub fn node_count(&self) -> usize {
+        1 + self.inputs().iter().map(|input| input.node_count()).sum::<usize>()
+    }
+
     pub fn is_volatile(&self) -> bool {
         self.any(&|rel| rel.exprs().iter().any(|expr| expr.is_volatile()))
     }

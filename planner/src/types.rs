@@ -1,14 +1,20 @@
 //! SQL's types on Arrow's: their names, their stored form, and the type that two of them share.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, IntervalUnit, TimeUnit};
 use datafusion::logical_expr::planner::TypePlanner;
 use datafusion::logical_expr::type_coercion::binary::type_union_coercion;
 use itertools::Itertools;
 use sqlparser::ast::{self, ExactNumberInfo, TimezoneInfo};
 
 pub(crate) const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
+
+/// Every session's time zone is UTC.
+pub(crate) static TIMESTAMP_TZ: LazyLock<DataType> =
+    LazyLock::new(|| DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())));
+
+pub(crate) const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
 
 /// Holds any sum of integers, as DuckDB's HUGEINT does.
 pub(crate) const HUGEINT: DataType = DataType::Decimal128(38, 0);
@@ -87,6 +93,27 @@ pub(crate) fn lossless_common_type(a: &DataType, b: &DataType) -> Option<DataTyp
     one_way(a, b).or_else(|| one_way(b, a))
 }
 
+/// Whether a cast keeps different values apart, and in their order.
+pub(crate) fn widens(from: &DataType, to: &DataType) -> bool {
+    use DataType::*;
+    // Before the point, and after it.
+    let digits = |data_type: &DataType| match data_type {
+        Int8 | UInt8 => Some((3, 0)),
+        Int16 | UInt16 => Some((5, 0)),
+        Int32 | UInt32 => Some((10, 0)),
+        Int64 | UInt64 => Some((19, 0)),
+        Decimal128(precision, scale) => Some((precision.cast_signed() - scale, *scale)),
+        _ => None,
+    };
+    match (from, to) {
+        (Date32, Timestamp(_, None)) => true,
+        _ if from.is_string() => to.is_string(),
+        _ => {
+            digits(from).zip(digits(to)).is_some_and(|(from, to)| from.0 <= to.0 && from.1 <= to.1)
+        }
+    }
+}
+
 /// The type of a column that holds values of both types.
 pub(crate) fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
     lossless_common_type(a, b).or_else(|| type_union_coercion(a, b))
@@ -104,12 +131,15 @@ impl TypePlanner for TypeNames {
         use ast::DataType as Sql;
         let data_type = match name {
             Sql::Timestamp(
-                None | Some(0..=6),
+                None | Some(4..=6),
                 TimezoneInfo::None | TimezoneInfo::WithoutTimeZone,
             )
             | Sql::Datetime(None) => TIMESTAMP,
-            Sql::Timestamp(None | Some(0..=6), TimezoneInfo::Tz | TimezoneInfo::WithTimeZone) => {
-                DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into()))
+            Sql::Timestamp(None | Some(4..=6), TimezoneInfo::Tz | TimezoneInfo::WithTimeZone) => {
+                TIMESTAMP_TZ.clone()
+            }
+            Sql::Timestamp(Some(digits), _) if *digits != 9 => {
+                return datafusion::common::not_impl_err!("the type {name}");
             }
             Sql::Time(None, TimezoneInfo::None) => DataType::Time64(TimeUnit::Microsecond),
             Sql::Decimal(ExactNumberInfo::None) | Sql::Numeric(ExactNumberInfo::None) => {

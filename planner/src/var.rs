@@ -9,9 +9,13 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, ExprSchema};
-use datafusion::logical_expr::{Expr, ExprSchemable};
+use datafusion::logical_expr::binary::BinaryTypeCoercer;
+use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, ReturnFieldArgs};
 
-use crate::error::Result;
+use crate::error::{PlanError, Result};
+
+/// Copies of copies would otherwise double an expression at every level.
+const COPIED_NODES_MAX: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Var(usize);
@@ -74,8 +78,26 @@ impl Vars {
         Expr::Column(Column::new_unqualified(self.name(var)))
     }
 
+    /// DataFusion prints a call to find its type, at every level, which makes a long sum very slow.
     pub fn type_of(&self, expr: &Expr) -> Result<DataType> {
-        Ok(expr.get_type(self)?)
+        Ok(match expr {
+            Expr::ScalarFunction(call) => {
+                let mut fields = Vec::new();
+                for arg in &call.args {
+                    fields.push(Arc::new(Field::new("", self.type_of(arg)?, true)));
+                }
+                let constants: Vec<_> = call.args.iter().map(Expr::as_literal).collect();
+                let args = ReturnFieldArgs { arg_fields: &fields, scalar_arguments: &constants };
+                call.func.return_field_from_args(args)?.data_type().clone()
+            }
+            Expr::BinaryExpr(BinaryExpr { op, .. }) if op.is_logic_operator() => DataType::Boolean,
+            Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
+                BinaryTypeCoercer::new(&self.type_of(left)?, op, &self.type_of(right)?)
+                    .get_result_type()?
+            }
+            Expr::Case(case) => self.type_of(&case.when_then_expr[0].1)?,
+            other => other.get_type(self)?,
+        })
     }
 
     pub fn schema<'a>(&self, vars: impl IntoIterator<Item = &'a Var>) -> SchemaRef {
@@ -144,17 +166,52 @@ pub(crate) fn substitute(expr: Expr, values: &HashMap<Var, Expr>) -> Expr {
     replace_parts(expr, |node| values.get(&Var::of(node)?).cloned())
 }
 
-/// Rewrites `expr` from its leaves up, with a rewriter that fails as the planner does.
-pub(crate) fn rewrite_up(
+pub(crate) fn nodes(expr: &Expr) -> usize {
+    let mut count = 0;
+    let _ = expr.apply(|_| {
+        count += 1;
+        Ok(TreeNodeRecursion::Continue)
+    });
+    count
+}
+
+/// A second `expr`, for a rewrite that evaluates it twice. An error calls it `what`.
+pub(crate) fn copy_of(expr: &Expr, what: &str) -> Result<Expr> {
+    let problem = match () {
+        _ if expr.is_volatile() => {
+            format!("{what} has a new value each time, so it cannot be read twice")
+        }
+        _ if nodes(expr) > COPIED_NODES_MAX => {
+            format!("{what} is larger, written out, than the limit of {COPIED_NODES_MAX} terms")
+        }
+        _ => return Ok(expr.clone()),
+    };
+    Err(PlanError::new(problem).with_hint("compute it in a subquery"))
+}
+
+/// Rewrites the operands of `expr`, with a rewriter that fails as the planner does.
+pub(crate) fn rewrite_children(
     expr: Expr,
     mut rewrite: impl FnMut(Expr) -> Result<Expr>,
 ) -> Result<Expr> {
     let mut failure = None;
-    let walk = expr.transform_up(|node| {
+    let walk = expr.map_children(|node| {
         Ok(rewrite(node).map(Transformed::yes).unwrap_or_else(|error| {
             failure = Some(error);
             Transformed::new(Expr::default(), true, TreeNodeRecursion::Stop)
         }))
     });
     failure.map_or_else(|| Ok(walk?.data), Err)
+}
+
+/// Rewrites `expr` from its leaves up.
+pub(crate) fn rewrite_up(
+    expr: Expr,
+    mut rewrite: impl FnMut(Expr) -> Result<Expr>,
+) -> Result<Expr> {
+    fn walk(expr: Expr, rewrite: &mut dyn FnMut(Expr) -> Result<Expr>) -> Result<Expr> {
+        let node = rewrite_children(expr, |child| walk(child, rewrite))?;
+        rewrite(node)
+    }
+    walk(expr, &mut rewrite)
 }

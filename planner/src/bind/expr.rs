@@ -12,13 +12,16 @@ use sqlparser::ast::{
 
 use super::scope::{Scope, same_name, unknown_column};
 use super::subquery::Subquery;
-use super::{Binder, typing, window};
+use super::{Binder, cast, typing, window};
 use crate::error::{PlanError, Result, refuse};
 use crate::functions::{self, LIBRARY, Library};
-use crate::var::{Var, VarSet, substitute, vars_in};
+use crate::var::{Var, VarSet, copy_of, substitute, vars_in};
 
 /// Marks an identifier as already resolved. No identifier in a statement can be quoted so.
 const RESOLVED: char = '[';
+
+/// Operators and calls inside each other, but for `AND` and `OR`. Each asks for the type of all below.
+const DEPTH_MAX: usize = 512;
 
 /// An expression of the select list, under its name.
 #[derive(Clone, Debug)]
@@ -80,8 +83,7 @@ impl Binder<'_> {
     /// Binds an expression that decides whether a row stays.
     pub(super) fn condition(&mut self, syntax: &ast::Expr, context: Context) -> Result<Expr> {
         let expr = self.expr(syntax, context)?;
-        typing::cast(expr, &DataType::Boolean, &self.plan.vars)
-            .map_err(|error| error.at(syntax.span()))
+        cast(expr, &DataType::Boolean, &self.plan.vars).map_err(|error| error.at(syntax.span()))
     }
 
     fn translate(&mut self, mut syntax: ast::Expr, context: Context) -> Result<Expr> {
@@ -90,6 +92,7 @@ impl Binder<'_> {
             context,
             used: VarSet::new(),
             items: HashMap::new(),
+            depth: 0,
             aggregate_depth: 0,
         };
         if let ControlFlow::Break(error) = syntax.visit(&mut resolver) {
@@ -111,6 +114,7 @@ struct Resolver<'r, 'b> {
     used: VarSet,
     /// The select items that were named, by the variable that stands in for each.
     items: HashMap<Var, Expr>,
+    depth: usize,
     aggregate_depth: usize,
 }
 
@@ -124,6 +128,11 @@ impl VisitorMut for Resolver<'_, '_> {
                     *expr = replacement;
                 }
                 self.aggregate_depth += usize::from(is_aggregate_call(expr));
+                self.depth += usize::from(!is_logic(expr));
+                if self.depth > DEPTH_MAX {
+                    let message = format!("the expression is deeper than the limit of {DEPTH_MAX}");
+                    return ControlFlow::Break(PlanError::new(message));
+                }
                 ControlFlow::Continue(())
             }
             Err(error) => ControlFlow::Break(error.at(expr.span())),
@@ -131,9 +140,14 @@ impl VisitorMut for Resolver<'_, '_> {
     }
 
     fn post_visit_expr(&mut self, expr: &mut ast::Expr) -> ControlFlow<PlanError> {
+        self.depth -= usize::from(!is_logic(expr));
         self.aggregate_depth -= usize::from(is_aggregate_call(expr));
         ControlFlow::Continue(())
     }
+}
+
+fn is_logic(expr: &ast::Expr) -> bool {
+    matches!(expr, ast::Expr::BinaryOp { op: BinaryOperator::And | BinaryOperator::Or, .. })
 }
 
 fn is_aggregate_call(expr: &ast::Expr) -> bool {
@@ -208,6 +222,9 @@ impl Resolver<'_, '_> {
             Sql::AllOp { left, compare_op, right } if let Sql::Subquery(query) = &**right => {
                 not_if(true, self.any(left, compare_op, query, true)?)
             }
+            Sql::AnyOp { .. } | Sql::AllOp { .. } => {
+                return Err(PlanError::unsupported("ANY or ALL over a list"));
+            }
             Sql::InList { expr, list, negated } if matches!(**expr, Sql::Tuple(_)) => {
                 let tests: Result<Vec<_>> =
                     list.iter().map(|row| rows_equal(fields(expr), fields(row))).collect();
@@ -226,7 +243,24 @@ impl Resolver<'_, '_> {
             Sql::BinaryOp { op: BinaryOperator::BitwiseXor, .. } => {
                 return Err(PlanError::unsupported("the operator ^").with_hint("write power(a, b)"));
             }
+            Sql::BinaryOp {
+                op: op @ (BinaryOperator::PGBitwiseShiftLeft | BinaryOperator::PGBitwiseShiftRight),
+                ..
+            } => return Err(PlanError::unsupported(format!("the operator {op}"))),
+            // In a window frame, DataFusion takes an interval's count only as a string.
+            Sql::Interval(interval) => {
+                if let Sql::Value(count) = &mut *interval.value
+                    && let Value::Number(digits, _) = &count.value
+                {
+                    count.value = Value::SingleQuotedString(digits.clone());
+                }
+                return Ok(None);
+            }
             Sql::Value(literal) => match &literal.value {
+                Value::Number(digits, _) if digits.contains('_') => {
+                    literal.value = Value::Number(digits.replace('_', ""), false);
+                    return self.resolve(expr);
+                }
                 Value::Number(digits, _) if digits.contains(['e', 'E']) => Sql::Cast {
                     kind: ast::CastKind::Cast,
                     expr: Box::new(Sql::value(Value::SingleQuotedString(digits.clone()))),
@@ -287,14 +321,9 @@ impl Resolver<'_, '_> {
         match (column, item) {
             (Some(found), None) => return Ok(found),
             (Some(found), Some(_)) if !ungrouped(found.0) => return Ok(found),
-            (_, Some(item)) if item.expr.is_volatile() => {
-                let message =
-                    format!("{} has a new value each time, so it cannot be named again", item.name);
-                return Err(PlanError::new(message).with_hint("compute it in a subquery"));
-            }
             (_, Some(item)) => {
                 let var = self.binder.plan.vars.add_for(&item.name, &item.expr)?;
-                self.items.insert(var, item.expr.clone());
+                self.items.insert(var, copy_of(&item.expr, &item.name)?);
                 return Ok((var, &[]));
             }
             (None, None) => {}
@@ -350,6 +379,7 @@ impl Resolver<'_, '_> {
         refuse([
             (call.parameters != ast::FunctionArguments::None, "a second argument list"),
             (name == "unnest", "unnest"),
+            (functions::is_withheld(&name), &format!("the function {name}")),
         ])?;
         let windowed = call.over.is_some();
         if LIBRARY.is_aggregate(&name) || (LIBRARY.is_window(&name) && windowed) {

@@ -6,7 +6,7 @@ use sqlparser::ast::{self, Ident, JoinConstraint, JoinOperator, Spanned, TableFa
 
 use super::expr::Context;
 use super::scope::{Named, Scope, same_name, unknown_column};
-use super::{Binder, Bound, identifiers, typing};
+use super::{Binder, Bound, cast, identifiers, typing};
 use crate::error::{PlanError, Result, refuse};
 use crate::functions::LIBRARY;
 use crate::rel::JoinKind;
@@ -194,8 +194,7 @@ impl Binder<'_> {
         let vars = &self.plan.vars;
         let values = [vars.expr(first), vars.expr(second)];
         let shared = self.shared_type(values.iter(), "USING")?;
-        let values =
-            values.into_iter().map(|value| typing::cast(value, &shared, vars)).try_collect()?;
+        let values = values.into_iter().map(|value| cast(value, &shared, vars)).try_collect()?;
         Ok(self.plan.materialize(rel, vec![LIBRARY.call("coalesce", values)])?[0])
     }
 }

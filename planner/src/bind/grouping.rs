@@ -74,7 +74,8 @@ impl Binder<'_> {
                     !has_aggregate(expr) && !has_window(expr) && !vars_in([expr]).is_empty()
                 };
                 let keys: Vec<Expr> = exprs.filter(is_key).unique().collect();
-                return Ok(Some(Grouping { sets: vec![(0..keys.len()).collect()], keys }));
+                let sets = vec![(0..keys.len()).collect()];
+                return Ok((!keys.is_empty()).then_some(Grouping { sets, keys }));
             }
             GroupByExpr::Expressions(entries, modifiers) => {
                 match (&modifiers[..], entries.chunks(1).collect_vec()) {

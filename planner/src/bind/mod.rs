@@ -3,6 +3,8 @@
 //! It takes every syntax node apart field by field, so that a clause is either bound or refused.
 //! Scalar expressions are translated by DataFusion, once their names have been resolved here.
 
+mod calls;
+mod conversion;
 mod expr;
 mod from;
 mod grouping;
@@ -22,10 +24,10 @@ use datafusion::logical_expr::Expr;
 use sqlparser::ast;
 use sqlparser::tokenizer::Span;
 
+pub(crate) use conversion::cast;
 pub(crate) use expr::translator;
 pub(crate) use scope::{Scope, same_name};
 pub(crate) use table::{identifiers, table_name, unknown_table};
-pub(crate) use typing::cast;
 
 use crate::catalog::{Catalog, SourceId, TableName};
 use crate::error::Result;
@@ -54,6 +56,7 @@ pub(crate) struct Binder<'a> {
     ctes: Vec<query::Cte>,
     /// The views being expanded, outermost first.
     pub views: Vec<TableName>,
+    views_expanded: usize,
     /// The subqueries of bound expressions, by the variable that stands in for each.
     subqueries: HashMap<Var, subquery::Subquery>,
     /// Where each variable was last named, for errors that show only later.
@@ -71,6 +74,7 @@ impl<'a> Binder<'a> {
             outer: Vec::new(),
             ctes: Vec::new(),
             views: Vec::new(),
+            views_expanded: 0,
             subqueries: HashMap::new(),
             mentions: HashMap::new(),
         }

@@ -10,7 +10,7 @@ use sqlparser::ast::{self, LimitClause, SetExpr, Spanned};
 
 use super::expr::{Context, Item};
 use super::scope::{Named, Scope, same_name};
-use super::{Binder, Bound, typing};
+use super::{Binder, Bound, cast, typing};
 use crate::error::{PlanError, Result, refuse};
 use crate::rel::{Rel, SortKey};
 use crate::var::{Var, vars_in};
@@ -204,8 +204,7 @@ impl Binder<'_> {
         clause: &'static str,
     ) -> Result<Option<usize>> {
         let Some(syntax) = syntax else { return Ok(None) };
-        let count =
-            typing::cast(self.constant(syntax, clause)?, &DataType::Int64, &self.plan.vars)?;
+        let count = cast(self.constant(syntax, clause)?, &DataType::Int64, &self.plan.vars)?;
         match self.simplifier.simplify(count, &self.plan.vars)? {
             Expr::Literal(ScalarValue::Int64(None), _) => Ok(None),
             Expr::Literal(ScalarValue::Int64(Some(rows @ 0..)), _) => Ok(Some(rows as usize)),
@@ -240,11 +239,14 @@ impl Binder<'_> {
         for column in 0..width {
             let data_type = match types.and_then(|types| types.get(column)) {
                 Some(data_type) => data_type.clone(),
-                None => self.shared_type(rows.iter().map(|row| &row[column]), "VALUES")?,
+                None => {
+                    let cells = rows.iter().map(|row| &row[column]);
+                    let leading = typing::without_quoted(cells, &self.plan.vars);
+                    self.shared_type(leading.into_iter(), "VALUES")?
+                }
             };
             for (row, syntax) in rows.iter_mut().zip(&values.rows) {
-                let cell =
-                    typing::cast(std::mem::take(&mut row[column]), &data_type, &self.plan.vars);
+                let cell = cast(std::mem::take(&mut row[column]), &data_type, &self.plan.vars);
                 row[column] = cell.map_err(|error| error.at(syntax[column].span()))?;
             }
             vars.push(self.plan.vars.add(&format!("col{column}"), data_type));

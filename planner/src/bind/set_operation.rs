@@ -6,7 +6,7 @@ use itertools::Itertools;
 use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier, Spanned};
 
 use super::scope::Named;
-use super::{Binder, Bound, typing};
+use super::{Binder, Bound, cast};
 use crate::error::{PlanError, Result};
 use crate::rel::{JoinKind, Rel};
 use crate::types::{common_type, sql_type_name};
@@ -104,8 +104,7 @@ impl Binder<'_> {
         let [left, right] = sides.map(|Bound { mut rel, scope }| {
             let vars = &self.plan.vars;
             let columns = scope.vars().into_iter().zip(&types);
-            let columns =
-                columns.map(|(var, to)| typing::cast(vars.expr(var), to, vars)).try_collect()?;
+            let columns = columns.map(|(var, to)| cast(vars.expr(var), to, vars)).try_collect()?;
             let columns = self.plan.materialize(&mut rel, columns)?;
             Ok::<_, PlanError>((rel, columns))
         });

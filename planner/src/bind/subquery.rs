@@ -12,7 +12,9 @@ use crate::error::{PlanError, Result};
 use crate::functions::{LIBRARY, only_row};
 use crate::rel::{JoinKey, JoinKind, Rel};
 use crate::rules::decorrelate;
-use crate::var::{Var, VarSet, rewrite_up, vars_in};
+use crate::var::{Var, VarSet, copy_of, rewrite_up, vars_in};
+
+const TESTED: &str = "the value that is compared with a subquery's rows";
 
 #[derive(Clone, Debug)]
 pub(super) struct Subquery {
@@ -119,7 +121,7 @@ impl Binder<'_> {
             return None;
         };
         let marker = Var::of(left).filter(|_| self.is_any_marker(left))?;
-        Some((self.subqueries[&marker].rel.clone(), (**right).clone()))
+        Some((self.subqueries[&marker].rel.clone(), copy_of(right, TESTED).ok()?))
     }
 
     /// The variables that `expr` reads, counting those that its subqueries read from outside.
@@ -141,7 +143,7 @@ impl Binder<'_> {
                 Expr::BinaryExpr(BinaryExpr { left, op: Operator::And, right })
                     if self.is_any_marker(left) =>
                 {
-                    (Var::of(left), Some((**right).clone()))
+                    (Var::of(left), Some(copy_of(right, TESTED)?))
                 }
                 other if self.is_any_marker(other) => (None, None),
                 other => (Var::of(other), None),

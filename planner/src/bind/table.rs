@@ -14,6 +14,9 @@ use crate::rel::Rel;
 
 const VIEW_NESTING_MAX: usize = 64;
 
+/// Views that each read the one before twice would double the plan at every level.
+const VIEW_READS_MAX: usize = 4096;
+
 /// The dotted parts of a name.
 pub(crate) fn identifiers(name: &ObjectName) -> Result<Vec<Ident>> {
     let part = |part: &ast::ObjectNamePart| part.as_ident().cloned();
@@ -110,6 +113,12 @@ impl Binder<'_> {
                 "views nest deeper than the limit of {VIEW_NESTING_MAX}"
             )));
         }
+        self.views_expanded += 1;
+        if self.views_expanded > VIEW_READS_MAX {
+            return Err(PlanError::new(format!(
+                "the statement reads views more often than the limit of {VIEW_READS_MAX}"
+            )));
+        }
         let surroundings = (
             mem::replace(&mut self.database, view.database),
             mem::take(&mut self.outer),
@@ -127,7 +136,10 @@ impl Binder<'_> {
         (self.database, self.outer, self.ctes) = surroundings;
         // A position in the view's own text would mislead, so the caller's takes its place.
         let in_view = |error: PlanError| PlanError {
-            message: format!("in view {name}: {error}"),
+            message: match error.message.starts_with("in view ") {
+                true => error.message.clone(),
+                false => format!("in view {name}: {error}"),
+            },
             position: None,
             ..error
         };

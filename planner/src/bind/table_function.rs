@@ -12,6 +12,7 @@ use super::scope::Named;
 use super::{Binder, Bound};
 use crate::catalog::FileFormat;
 use crate::error::{PlanError, Result, refuse};
+use crate::functions::with_one_nan;
 use crate::pipeline::Series;
 use crate::rel::Rel;
 
@@ -89,7 +90,17 @@ impl Binder<'_> {
         format: Option<FileFormat>,
         options: &[(String, String)],
     ) -> Result<Bound> {
-        let Bound { rel, scope } = self.scan(self.catalog.files(paths, format, options)?);
+        let Bound { mut rel, mut scope } = self.scan(self.catalog.files(paths, format, options)?);
+        let mut floats = Vec::new();
+        for column in &mut scope.columns {
+            let vars = &mut self.plan.vars;
+            if vars.data_type(column.var).is_floating() {
+                let value = with_one_nan(vars.expr(column.var));
+                column.var = vars.add_like(column.var);
+                floats.push((column.var, value));
+            }
+        }
+        rel = rel.extend(floats);
         let stem = paths.first().and_then(|path| Path::new(path).file_stem()?.to_str());
         Ok(Bound { rel, scope: scope.qualified(stem.as_slice()) })
     }

@@ -1,20 +1,25 @@
 //! Gives the operands of every operator and function the types that it works on.
 //!
 //! DataFusion's coercion does most of this. Before it sees a node, we settle what DuckDB settles
-//! otherwise: the width of literals, checked arithmetic, `/`, rounding casts, doubles beside decimals.
+//! otherwise: the width of literals, checked arithmetic, `/`, patterns, doubles beside decimals.
 
-use arrow::datatypes::{DataType, IntervalUnit};
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRewriter};
+use arrow::datatypes::{DataType, TimeUnit};
+use datafusion::common::tree_node::TreeNodeRewriter;
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::type_coercion::binary::binary_numeric_coercion;
-use datafusion::logical_expr::{Between, BinaryExpr, Cast, Expr, Operator, TryCast, lit};
+use datafusion::logical_expr::{
+    Between, BinaryExpr, Cast, Expr, Like, Operator, TryCast, binary_expr, lit,
+};
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 use itertools::Itertools;
 
-use crate::error::{PlanError, Result};
-use crate::functions::{Arithmetic, LIBRARY, round_half_even};
-use crate::types::{HUGEINT, TIMESTAMP, lossless_common_type, sql_type_name};
-use crate::var::{Vars, rewrite_up};
+use super::conversion::{cast, try_cast};
+use crate::error::{PlanError, Result, refuse};
+use crate::functions::{Arithmetic, LIBRARY, has_twins, to_comparable, with_one_nan};
+use crate::types::{
+    HUGEINT, INTERVAL, TIMESTAMP, TIMESTAMP_TZ, common_type, lossless_common_type, sql_type_name,
+};
+use crate::var::{Vars, copy_of, rewrite_children, rewrite_up};
 
 /// `schema` holds the variables of `expr`.
 pub(super) fn assign_types(expr: Expr, schema: &DFSchema, vars: &Vars) -> Result<Expr> {
@@ -22,42 +27,24 @@ pub(super) fn assign_types(expr: Expr, schema: &DFSchema, vars: &Vars) -> Result
     rewrite_up(expr, |node| typer.node(node))
 }
 
-/// `expr` as a value of type `to`, by the rules of `CAST`.
-pub(crate) fn cast(expr: Expr, to: &DataType, vars: &Vars) -> Result<Expr> {
-    convert(expr, to, vars, |expr, to| Expr::Cast(Cast::new(Box::new(expr), to)))
+/// Those of `values` that decide their shared type. A quoted literal takes that of the others.
+pub(super) fn without_quoted<'e>(
+    values: impl Iterator<Item = &'e Expr>,
+    vars: &Vars,
+) -> Vec<&'e Expr> {
+    let mut values = values.collect_vec();
+    let leads = |value: &&Expr| {
+        vars.type_of(value)
+            .is_ok_and(|own| own.is_numeric() || own.is_temporal() || own == DataType::Boolean)
+    };
+    if values.iter().any(leads) {
+        values.retain(|value| !is_quoted(value));
+    }
+    values
 }
 
-fn convert(
-    expr: Expr,
-    to: &DataType,
-    vars: &Vars,
-    step: fn(Expr, DataType) -> Expr,
-) -> Result<Expr> {
-    let from = vars.type_of(&expr)?;
-    if from == *to {
-        return Ok(expr);
-    }
-    // Arrow would take the count of days or microseconds for the number.
-    let reinterprets =
-        (from.is_temporal() && to.is_numeric()) || (from.is_numeric() && to.is_temporal());
-    if reinterprets || !arrow::compute::can_cast_types(&from, to) {
-        return Err(PlanError::new(format!(
-            "cannot cast {} to {}",
-            sql_type_name(&from),
-            sql_type_name(to)
-        )));
-    }
-    let prepared = match from {
-        _ if to.is_integer() && from.is_floating() => {
-            round_half_even(cast(expr, &DataType::Float64, vars)?)
-        }
-        _ if to.is_integer() && from.is_decimal() => step(expr, HUGEINT),
-        DataType::Timestamp(..) if to.is_string() => {
-            LIBRARY.call("replace", vec![step(expr, DataType::Utf8), lit("T"), lit(" ")])
-        }
-        _ => expr,
-    };
-    Ok(step(prepared, to.clone()))
+fn is_quoted(value: &Expr) -> bool {
+    matches!(value, Expr::Literal(ScalarValue::Utf8(_), _))
 }
 
 /// Makes `left` and `right` comparable, and tests them for equality.
@@ -66,37 +53,49 @@ pub(super) fn equals(left: Expr, right: Expr, vars: &Vars) -> Result<Expr> {
     Typer { schema: &schema, vars }.node(left.eq(right))
 }
 
-struct Typer<'a> {
+pub(super) struct Typer<'a> {
     schema: &'a DFSchema,
     vars: &'a Vars,
 }
 
 impl Typer<'_> {
     /// The children of `node` have their types already.
-    fn node(&self, node: Expr) -> Result<Expr> {
+    pub fn node(&self, node: Expr) -> Result<Expr> {
         match node {
             Expr::Alias(alias) => Ok(*alias.expr),
             Expr::Column(_) => Ok(node),
             Expr::Literal(value, _) => Ok(lit(literal(value)?)),
-            Expr::Cast(Cast { expr, field }) => cast(*expr, field.data_type(), self.vars),
-            Expr::TryCast(TryCast { expr, field }) => {
-                convert(*expr, field.data_type(), self.vars, |e, to| {
-                    Expr::TryCast(TryCast::new(Box::new(e), to))
-                })
+            Expr::Cast(Cast { expr, field }) => match field.data_type() {
+                // How DataFusion writes AT TIME ZONE.
+                DataType::Timestamp(TimeUnit::Nanosecond, zone @ Some(_)) => {
+                    let is_instant =
+                        matches!(self.type_of(&expr)?, DataType::Timestamp(_, Some(_)));
+                    let zoned = DataType::Timestamp(TimeUnit::Microsecond, zone.clone());
+                    let zoned = self.cast(*expr, &zoned)?;
+                    match is_instant {
+                        true => Ok(LIBRARY.call("to_local_time", vec![zoned])),
+                        false => self.cast(zoned, &TIMESTAMP_TZ),
+                    }
+                }
+                to => self.cast(*expr, to),
+            },
+            Expr::TryCast(TryCast { expr, field }) => try_cast(*expr, field.data_type(), self.vars),
+            Expr::Negative(value) if self.type_of(&value)?.is_floating() => {
+                Ok(with_one_nan(Expr::Negative(value)))
             }
             Expr::Negative(value) if self.vars.type_of(&value)?.is_integer() => {
                 let zero = ScalarValue::new_zero(&self.vars.type_of(&value)?)?;
                 Ok(Arithmetic::Subtract.call(lit(zero), *value))
             }
             Expr::Between(Between { expr, negated, low, high }) => {
-                let within =
-                    self.node(expr.clone().gt_eq(*low))?.and(self.node(expr.lt_eq(*high))?);
+                let again = copy_of(&expr, "the value before BETWEEN")?;
+                let within = self.node(again.gt_eq(*low))?.and(self.node(expr.lt_eq(*high))?);
                 Ok(if negated { !within } else { within })
             }
             Expr::BinaryExpr(binary) => self.binary(binary),
             Expr::InList(mut test) => {
                 self.unify(std::iter::once(&mut *test.expr).chain(&mut test.list))?;
-                self.coerce(Expr::InList(test))
+                self.compared(self.coerce(Expr::InList(test))?, has_twins)
             }
             Expr::Case(mut case) => {
                 if let Some(subject) = &mut case.expr {
@@ -105,80 +104,95 @@ impl Typer<'_> {
                 }
                 let results = case.when_then_expr.iter_mut().map(|(_, then)| &mut **then);
                 self.unify(results.chain(case.else_expr.as_deref_mut()))?;
-                self.coerce(Expr::Case(case))
-            }
-            Expr::ScalarFunction(mut call) => {
-                if matches!(
-                    call.name(),
-                    "coalesce" | "nvl" | "nullif" | "greatest" | "least" | "make_array"
-                ) {
-                    self.unify(&mut call.args)?;
-                } else {
-                    widen_literals(&mut call.args);
-                }
-                self.call(call.name().to_owned(), Expr::ScalarFunction(call))
-            }
-            Expr::AggregateFunction(mut call) => {
-                widen_literals(&mut call.params.args);
-                self.call(call.func.name().to_owned(), Expr::AggregateFunction(call))
-            }
-            Expr::WindowFunction(mut call) => {
-                if let ("lag" | "lead", [value, _, default]) =
-                    (call.fun.name(), &mut call.params.args[..])
+                let mut typed = self.coerce(Expr::Case(case))?;
+                if let Expr::Case(case) = &mut typed
+                    && let Some(subject) = &mut case.expr
+                    && has_twins(&self.type_of(subject)?)
                 {
-                    *default = cast(default.clone(), &self.vars.type_of(value)?, self.vars)?;
+                    let tests = case.when_then_expr.iter_mut().map(|(when, _)| when);
+                    for value in tests.chain([subject]) {
+                        **value = to_comparable(std::mem::take(value));
+                    }
                 }
-                widen_literals(call.params.args.iter_mut().take(2));
-                self.call(call.fun.name().to_owned(), Expr::WindowFunction(call))
+                Ok(typed)
             }
+            Expr::Like(mut test) => {
+                let escape = ScalarValue::Utf8(test.escape_char.take().map(String::from));
+                if !self.type_of(&test.pattern)?.is_string() {
+                    *test.pattern = self.cast(*test.pattern, &DataType::Utf8)?;
+                }
+                *test.pattern = LIBRARY.call("$like", vec![*test.pattern, lit(escape)]);
+                self.coerce(Expr::Like(test))
+            }
+            // In DuckDB this is a regular expression that must match all of the text.
+            Expr::SimilarTo(Like { negated, expr, pattern, escape_char, .. }) => {
+                refuse([(escape_char.is_some(), "ESCAPE after SIMILAR TO")])?;
+                let join = |a, b| self.node(binary_expr(a, Operator::StringConcat, b));
+                let whole = join(join(lit("^(?:"), *pattern)?, lit(")$"))?;
+                let op = if negated { Operator::RegexNotMatch } else { Operator::RegexMatch };
+                self.node(binary_expr(*expr, op, whole))
+            }
+            Expr::ScalarFunction(call) => self.scalar_call(call),
+            Expr::AggregateFunction(call) => self.aggregate_call(call),
+            Expr::WindowFunction(call) => self.window_call(call),
             other => self.coerce(other),
         }
     }
 
-    fn coerce(&self, node: Expr) -> Result<Expr> {
+    pub fn type_of(&self, expr: &Expr) -> Result<DataType> {
+        self.vars.type_of(expr)
+    }
+
+    pub fn type_name(&self, expr: &Expr) -> String {
+        self.type_of(expr).map_or("*".to_owned(), |data_type| sql_type_name(&data_type))
+    }
+
+    pub fn cast(&self, expr: Expr, to: &DataType) -> Result<Expr> {
+        cast(expr, to, self.vars)
+    }
+
+    /// Has DataFusion pick the operands' types. Text is read and written by our own casts.
+    pub fn coerce(&self, node: Expr) -> Result<Expr> {
         let coerced = TypeCoercionRewriter::new(self.schema).f_up(node)?.data;
-        self.vars.type_of(&coerced)?;
-        Ok(coerced)
-    }
-
-    fn call(&self, name: String, call: Expr) -> Result<Expr> {
-        // Where a function wants a double, a decimal such as 0.5 will do.
-        let with_doubles = || {
-            let doubled = call.clone().map_children(|arg| {
-                let is_decimal = self.vars.type_of(&arg).is_ok_and(|t| t.is_decimal());
-                let doubled = |arg| Expr::Cast(Cast::new(Box::new(arg), DataType::Float64));
-                Ok(Transformed::yes(if is_decimal { doubled(arg) } else { arg }))
-            });
-            self.coerce(doubled?.data)
-        };
-        let typed = self.coerce(call.clone()).or_else(|_| with_doubles()).map_err(|_| {
-            let args = match &call {
-                Expr::AggregateFunction(call) => &call.params.args,
-                Expr::WindowFunction(call) => &call.params.args,
-                Expr::ScalarFunction(call) => &call.args,
-                _ => unreachable!("only calls come here"),
-            };
-            PlanError::new(format!("{name} cannot take ({})", self.type_names(args)))
-        })?;
-        // Counts and ranks are unsigned in DataFusion, and so could not be subtracted from.
-        let counts =
-            !matches!(name.as_str(), "min" | "max" | "lag" | "lead" | "coalesce" | "arrow_cast");
-        match self.vars.type_of(&typed)? {
-            DataType::UInt64 if counts && !name.ends_with("_value") => {
-                cast(typed, &DataType::Int64, self.vars)
+        let typed = rewrite_children(coerced, |operand| match operand {
+            Expr::Cast(Cast { expr, field })
+                if field.data_type().is_string()
+                    || (!field.data_type().is_floating() && self.type_of(&expr)?.is_string()) =>
+            {
+                self.cast(*expr, field.data_type())
             }
-            _ => Ok(typed),
-        }
+            // The type of a call can depend on its constants, as that of `round` does.
+            Expr::Cast(Cast { ref expr, ref field })
+                if let Some(Ok(value)) =
+                    expr.as_literal().map(|value| value.cast_to(field.data_type())) =>
+            {
+                Ok(lit(value))
+            }
+            other => Ok(other),
+        })?;
+        self.type_of(&typed)?;
+        Ok(typed)
     }
 
-    fn type_names<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> String {
-        let name = |expr| self.vars.type_of(expr).map_or("*".to_owned(), |t| sql_type_name(&t));
-        exprs.into_iter().map(name).join(", ")
+    /// Makes a test compare its operands by value, where their type `needs` that.
+    fn compared(&self, test: Expr, needs: fn(&DataType) -> bool) -> Result<Expr> {
+        rewrite_children(test, |operand| {
+            Ok(if needs(&self.type_of(&operand)?) { to_comparable(operand) } else { operand })
+        })
     }
 
     /// Casts those of `exprs` that would lose values in the type that DataFusion picks for all.
-    fn unify<'e>(&self, exprs: impl IntoIterator<Item = &'e mut Expr>) -> Result<()> {
-        let exprs: Vec<&mut Expr> = exprs.into_iter().collect();
+    pub fn unify<'e>(&self, exprs: impl IntoIterator<Item = &'e mut Expr>) -> Result<()> {
+        let mut exprs: Vec<&mut Expr> = exprs.into_iter().collect();
+        let leading = without_quoted(exprs.iter().map(|expr| &**expr), self.vars);
+        if leading.len() < exprs.len() {
+            let types: Vec<DataType> =
+                leading.into_iter().map(|e| self.type_of(e)).try_collect()?;
+            let shared = types.iter().try_fold(DataType::Null, |a, b| common_type(&a, b));
+            for expr in exprs.iter_mut().filter(|expr| is_quoted(expr)) {
+                **expr = self.cast(std::mem::take(expr), shared.as_ref().unwrap_or(&types[0]))?;
+            }
+        }
         let types: Vec<DataType> =
             exprs.iter().map(|expr| self.vars.type_of(expr)).try_collect()?;
         let distinct: Vec<&DataType> = types.iter().unique().collect();
@@ -192,14 +206,9 @@ impl Typer<'_> {
     }
 
     fn binary(&self, BinaryExpr { mut left, op, mut right }: BinaryExpr) -> Result<Expr> {
-        let is_logic =
-            |side: &Expr| matches!(side, Expr::BinaryExpr(inner) if inner.op.is_logic_operator());
+        use Operator::*;
         if op.is_logic_operator() {
-            // Asking a long chain for its type at every link would take quadratic time.
-            let boolean = |side: Box<Expr>| match is_logic(&side) {
-                true => Ok(side),
-                false => cast(*side, &DataType::Boolean, self.vars).map(Box::new),
-            };
+            let boolean = |side: Box<Expr>| self.cast(*side, &DataType::Boolean).map(Box::new);
             return Ok(Expr::BinaryExpr(BinaryExpr::new(boolean(left)?, op, boolean(right)?)));
         }
         let (left_type, right_type) = (self.vars.type_of(&left)?, self.vars.type_of(&right)?);
@@ -215,41 +224,61 @@ impl Typer<'_> {
         match arithmetic {
             Some(operator) if is_number(&left_type) && is_number(&right_type) => {
                 let (left_to, right_to) = operand_types(op, &left_type, &right_type);
-                return Ok(operator
-                    .call(cast(*left, &left_to, self.vars)?, cast(*right, &right_to, self.vars)?));
+                let result =
+                    operator.call(self.cast(*left, &left_to)?, self.cast(*right, &right_to)?);
+                return Ok(if left_to == DataType::Float32 {
+                    with_one_nan(result)
+                } else {
+                    result
+                });
             }
             // A date has no room for the hours of an interval.
             Some(_) => {
                 for (side, own, other) in
                     [(&mut left, &left_type, &right_type), (&mut right, &right_type, &left_type)]
                 {
-                    let timed = matches!(
-                        other,
-                        DataType::Interval(IntervalUnit::MonthDayNano) | DataType::Timestamp(..)
-                    );
+                    let timed = *other == INTERVAL || matches!(other, DataType::Timestamp(..));
                     if *own == DataType::Date32 && timed {
                         **side = cast(std::mem::take(side), &TIMESTAMP, self.vars)?;
                     }
                 }
             }
-            None if op == Operator::StringConcat
-                && (left_type.is_string() || right_type.is_string()) =>
-            {
+            None if op == StringConcat && !(left_type.is_binary() && right_type.is_binary()) => {
+                refuse([(left_type.is_nested() || right_type.is_nested(), "|| on lists")])?;
                 for (side, own) in [(&mut left, &left_type), (&mut right, &right_type)] {
-                    if !own.is_string() && !own.is_nested() {
-                        **side = cast(std::mem::take(side), &DataType::Utf8View, self.vars)?;
+                    if !own.is_string() {
+                        **side = self.cast(std::mem::take(side), &DataType::Utf8View)?;
                     }
                 }
             }
+            None if matches!(op, LikeMatch | NotLikeMatch | ILikeMatch | NotILikeMatch) => {
+                let negated = matches!(op, NotLikeMatch | NotILikeMatch);
+                let any_case = matches!(op, ILikeMatch | NotILikeMatch);
+                return self.node(Expr::Like(Like::new(negated, left, right, None, any_case)));
+            }
+            None if matches!(op, RegexMatch | RegexNotMatch | RegexIMatch | RegexNotIMatch) => {
+                *right = LIBRARY.call("$regex", vec![*right]);
+            }
+            // Arrow puts a NULL item before all others, and DuckDB after them.
+            None if matches!(op, Lt | LtEq | Gt | GtEq) && left_type.is_nested() => {
+                return Err(PlanError::unsupported(format!("{op} between lists or rows")));
+            }
             None => self.unify([&mut *left, &mut *right])?,
         }
-        self.coerce(Expr::BinaryExpr(BinaryExpr::new(left, op, right))).map_err(|_| {
-            PlanError::new(format!(
-                "{op} cannot take {} and {}",
-                sql_type_name(&left_type),
-                sql_type_name(&right_type)
-            ))
-        })
+        let typed =
+            self.coerce(Expr::BinaryExpr(BinaryExpr::new(left, op, right))).map_err(|_| {
+                PlanError::new(format!(
+                    "{op} cannot take {} and {}",
+                    sql_type_name(&left_type),
+                    sql_type_name(&right_type)
+                ))
+            })?;
+        match self.type_of(&typed)? {
+            DataType::Duration(_) => Ok(LIBRARY.call("$interval", vec![typed])),
+            // DataFusion's own comparisons see to -0.0.
+            DataType::Boolean => self.compared(typed, |operand| *operand == INTERVAL),
+            _ => Ok(typed),
+        }
     }
 }
 
@@ -261,15 +290,6 @@ fn literal(value: ScalarValue) -> Result<ScalarValue> {
         ScalarValue::Decimal256(..) => value.cast_to(&DataType::Float64)?,
         other => other,
     })
-}
-
-/// DataFusion's functions look for their constant arguments in 64 bits.
-fn widen_literals<'e>(args: impl IntoIterator<Item = &'e mut Expr>) {
-    for arg in args {
-        if let Expr::Literal(ScalarValue::Int32(Some(n)), _) = arg {
-            *arg = lit(i64::from(*n));
-        }
-    }
 }
 
 /// What two numbers become before an arithmetic operator takes them.

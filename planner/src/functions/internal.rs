@@ -1,52 +1,87 @@
-//! Functions that only the planner calls. Their names start with `$`, which no user can write.
+//! Our own scalar functions, as plain functions of arrays. Those that only the planner calls have
+//! names that start with `$`, which no user can write.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::array::AsArray;
-use arrow::datatypes::{DataType, Float64Type, Int64Type};
+use arrow::array::{ArrayRef, AsArray};
+use arrow::compute::kernels::cast;
+use arrow::datatypes::{DataType, Int64Type};
 use datafusion::common::{Result, exec_err};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 
-use super::LIBRARY;
+use super::{LIBRARY, ordering, patterns, text};
+use crate::types::INTERVAL;
 
 /// `value`, or an error if it was picked from more than one row.
 pub(crate) fn only_row(value: Expr, rows: Expr) -> Expr {
     LIBRARY.call("$only_row", vec![value, rows])
 }
 
-/// How a double becomes an integer.
-pub(crate) fn round_half_even(value: Expr) -> Expr {
-    LIBRARY.call("$round_half_even", vec![value])
+fn check_only_row(args: &[ArrayRef]) -> Result<ArrayRef> {
+    if arrow::compute::max(args[1].as_primitive::<Int64Type>()) > Some(1) {
+        return exec_err!("a subquery used as a value returned more than one row");
+    }
+    Ok(args[0].clone())
 }
 
+type Body = fn(&[ArrayRef]) -> Result<ArrayRef>;
+
 pub(super) fn functions() -> impl Iterator<Item = Arc<ScalarUDF>> {
-    [Kind::OnlyRow, Kind::RoundHalfEven].into_iter().map(|kind| {
-        Arc::new(
-            Internal { kind, signature: Signature::variadic_any(Volatility::Immutable) }.into(),
-        )
+    const TEXT: Option<DataType> = Some(DataType::Utf8View);
+    let table: [(&str, usize, Option<DataType>, Body); _] = [
+        ("$only_row", 2, None, check_only_row),
+        ("$round_half_even", 1, None, |args| ordering::map_floats(&args[0], f64::round_ties_even)),
+        ("$one_nan", 1, None, |args| ordering::one_nan(&args[0])),
+        ("$comparable", 1, None, |args| ordering::comparable(&args[0])),
+        ("$ordinal", 1, Some(DataType::Int64), |args| Ok(ordering::ordinal(&args[0]))),
+        ("$from_ordinal", 1, Some(DataType::Float64), |args| Ok(ordering::from_ordinal(&args[0]))),
+        ("$interval", 1, Some(INTERVAL), |args| ordering::interval(&args[0])),
+        ("$text", 1, TEXT, |args| text::print(&args[0])),
+        ("$blob", 1, Some(DataType::BinaryView), |args| text::blob(&args[0])),
+        ("$respell", 2, TEXT, |args| {
+            text::map(&args[0], |value| text::respell(value, args[1].data_type()))
+        }),
+        ("upper", 1, TEXT, |args| text::map(&args[0], text::upper)),
+        ("lower", 1, TEXT, |args| text::map(&args[0], text::lower)),
+        ("$regex", 1, TEXT, |args| text::map(&args[0], patterns::regex)),
+        ("$replacement", 1, TEXT, |args| text::map(&args[0], patterns::replacement)),
+        ("$like", 2, TEXT, |args| patterns::like(&args[0], &args[1])),
+    ];
+    table.into_iter().map(|(name, arity, returns, body)| {
+        let signature = Signature::any(arity, Volatility::Immutable);
+        Arc::new(Function { name, signature, returns, body }.into())
     })
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-enum Kind {
-    OnlyRow,
-    RoundHalfEven,
-}
-
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct Internal {
-    kind: Kind,
+#[derive(Debug)]
+struct Function {
+    name: &'static str,
     signature: Signature,
+    /// Absent if it is the type of the first argument.
+    returns: Option<DataType>,
+    body: Body,
 }
 
-impl ScalarUDFImpl for Internal {
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+impl ScalarUDFImpl for Function {
     fn name(&self) -> &str {
-        match self.kind {
-            Kind::OnlyRow => "$only_row",
-            Kind::RoundHalfEven => "$round_half_even",
-        }
+        self.name
     }
 
     fn signature(&self) -> &Signature {
@@ -54,26 +89,12 @@ impl ScalarUDFImpl for Internal {
     }
 
     fn return_type(&self, args: &[DataType]) -> Result<DataType> {
-        Ok(args[0].clone())
+        Ok(self.returns.as_ref().unwrap_or(&args[0]).clone())
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let arg = |index: usize| call.args[index].to_array(call.number_rows);
-        Ok(ColumnarValue::Array(match self.kind {
-            Kind::OnlyRow => {
-                if arrow::compute::max(arg(1)?.as_primitive::<Int64Type>()) > Some(1) {
-                    return exec_err!("a subquery used as a value returned more than one row");
-                }
-                arg(0)?
-            }
-            Kind::RoundHalfEven => {
-                let values = arg(0)?;
-                Arc::new(
-                    values
-                        .as_primitive::<Float64Type>()
-                        .unary::<_, Float64Type>(f64::round_ties_even),
-                )
-            }
-        }))
+        let args = call.args.iter().map(|arg| arg.to_array(call.number_rows));
+        let result = (self.body)(&args.collect::<Result<Vec<_>>>()?)?;
+        Ok(ColumnarValue::Array(cast::cast(&result, call.return_type())?))
     }
 }

@@ -2,6 +2,9 @@
 
 mod arithmetic;
 mod internal;
+mod ordering;
+mod patterns;
+mod text;
 mod totals;
 
 use std::collections::HashMap;
@@ -14,22 +17,66 @@ use datafusion::common::{DFSchema, DataFusionError, Result, TableReference, inte
 use datafusion::execution::{SessionStateDefaults, TaskContext};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
-use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
+use datafusion::logical_expr::planner::{
+    ContextProvider, ExprPlanner, PlannerResult, RawBinaryExpr, TypePlanner,
+};
 use datafusion::logical_expr::{
-    AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, TableSource, WindowUDF,
+    AggregateUDF, Expr, HigherOrderUDF, Operator, ScalarUDF, TableSource, WindowUDF, binary_expr,
 };
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use datafusion::physical_plan::WindowExpr;
 use datafusion::prelude::SessionConfig;
+use sqlparser::ast::BinaryOperator;
 
 pub(crate) use arithmetic::Arithmetic;
-pub(crate) use internal::{only_row, round_half_even};
+pub(crate) use internal::only_row;
+pub(crate) use ordering::{has_twins, to_comparable, with_one_nan};
+pub(crate) use text::respell;
 
 use crate::types::TypeNames;
 
 /// Names that DuckDB has for functions that DataFusion calls otherwise.
 const ALIASES: [(&str, &str); 3] =
     [("first", "first_value"), ("last", "last_value"), ("list", "array_agg")];
+
+/// Functions of DataFusion that answer otherwise than their namesakes in DuckDB, mostly about NULLs,
+/// or that speak of its own workings.
+const WITHHELD: [&str; 28] = [
+    "array_avg",
+    "array_distance",
+    "array_distinct",
+    "array_has_all",
+    "array_has_any",
+    "array_intersect",
+    "array_product",
+    "array_sum",
+    "array_to_string",
+    "arrays_zip",
+    "arrow_cast",
+    "arrow_field",
+    "arrow_metadata",
+    "arrow_try_cast",
+    "cast_to_type",
+    "decode",
+    "encode",
+    "file_row_index",
+    "input_file_name",
+    "map_extract",
+    "percentile_cont",
+    "regr_r2",
+    "string_to_array",
+    "try_cast_to_type",
+    "union_extract",
+    "union_tag",
+    "version",
+    "with_metadata",
+];
+
+pub(crate) fn is_withheld(name: &str) -> bool {
+    let scalar = LIBRARY.scalar.get(name).map(|function| function.name());
+    let aggregate = LIBRARY.aggregate.get(name).map(|function| function.name());
+    scalar.or(aggregate).is_some_and(|name| WITHHELD.contains(&name))
+}
 
 pub(crate) struct Library {
     scalar: HashMap<String, Arc<ScalarUDF>>,
@@ -63,10 +110,33 @@ pub(crate) static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
         scalar: by_name(scalar, |f| (f.name(), f.aliases())),
         aggregate: by_name(aggregate.chain(totals::functions()), |f| (f.name(), f.aliases())),
         window: by_name(window, |f| (f.name(), f.aliases())),
-        planners: SessionStateDefaults::default_expr_planners(),
+        planners: [
+            vec![Arc::new(Concatenation) as _],
+            SessionStateDefaults::default_expr_planners(),
+        ]
+        .concat(),
         options: Arc::default(),
     }
 });
+
+/// Keeps `||` an operator, where DataFusion would call a function on lists that skips NULL.
+#[derive(Debug)]
+struct Concatenation;
+
+impl ExprPlanner for Concatenation {
+    fn plan_binary_op(
+        &self,
+        raw: RawBinaryExpr,
+        _: &DFSchema,
+    ) -> Result<PlannerResult<RawBinaryExpr>> {
+        Ok(match raw.op {
+            BinaryOperator::StringConcat => {
+                PlannerResult::Planned(binary_expr(raw.left, Operator::StringConcat, raw.right))
+            }
+            _ => PlannerResult::Original(raw),
+        })
+    }
+}
 
 impl Library {
     pub fn is_scalar(&self, name: &str) -> bool {
@@ -79,6 +149,10 @@ impl Library {
 
     pub fn is_window(&self, name: &str) -> bool {
         self.window.contains_key(name)
+    }
+
+    pub fn aggregate(&self, name: &str) -> Arc<AggregateUDF> {
+        self.aggregate[name].clone()
     }
 
     /// A call that the planner itself makes, with arguments that already have the right types.
@@ -96,6 +170,7 @@ pub fn names() -> Vec<&'static str> {
     let all = LIBRARY.scalar.keys().chain(LIBRARY.aggregate.keys()).chain(LIBRARY.window.keys());
     let mut names: Vec<&str> =
         all.map(String::as_str).filter(|name| name.starts_with(char::is_alphabetic)).collect();
+    names.retain(|name| !is_withheld(name));
     names.sort_unstable();
     names.dedup();
     names

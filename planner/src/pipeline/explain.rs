@@ -208,6 +208,9 @@ fn operand(expr: &Expr) -> String {
     if is_infix { format!("({})", sql(expr)) } else { sql(expr) }
 }
 
+const FORMS: [&str; 6] =
+    ["$comparable", "$from_ordinal", "$interval", "$one_nan", "$ordinal", "$respell"];
+
 /// `expr` much as a user would write it. It is for reading, and need not parse.
 fn sql(expr: &Expr) -> String {
     let not = |negated: bool| if negated { "NOT " } else { "" };
@@ -243,6 +246,10 @@ fn sql(expr: &Expr) -> String {
             let arms = arms.map(|(when, then)| format!("WHEN {} THEN {}", sql(when), sql(then)));
             let otherwise = case.else_expr.iter().map(|value| format!("ELSE {}", sql(value)));
             format!("CASE {} END", subject.chain(arms).chain(otherwise).join(" "))
+        }
+        // These change how a value is held, not what it is.
+        Expr::ScalarFunction(function) if FORMS.contains(&function.name()) => {
+            sql(&function.args[0])
         }
         Expr::ScalarFunction(function) => call(function.name(), false, &function.args, None),
         Expr::AggregateFunction(function) => {

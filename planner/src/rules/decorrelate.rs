@@ -31,6 +31,11 @@ use crate::functions::LIBRARY;
 use crate::rel::{Join, JoinKey, JoinKind, Plan, Rel};
 use crate::var::{Var, VarSet, substitute, vars_in};
 
+/// A correlated relation cannot be shared, so nested ones multiply where they are read twice.
+const CORRELATED_NODES_MAX: usize = 1000;
+
+type Columns = Vec<(Var, Expr)>;
+
 pub(crate) fn decorrelate(
     plan: &mut Plan,
     left: Rel,
@@ -45,6 +50,11 @@ pub(crate) fn decorrelate(
     let outer = if free.is_empty() { free } else { &free & &left.outputs() };
     if outer.is_empty() {
         return Ok(left.join(if always_matches { JoinKind::Inner } else { kind }, right, on));
+    }
+    if right.node_count() > CORRELATED_NODES_MAX {
+        return Err(PlanError::new(format!(
+            "a correlated subquery needs more steps than the limit of {CORRELATED_NODES_MAX}"
+        )));
     }
     let mut unnester = Unnester { plan, left, outer, uses_domain: false };
     if always_matches {
@@ -143,11 +153,7 @@ impl Unnester<'_> {
 
     /// Aggregates for each outer value that has rows. Also returns the columns that, after an outer
     /// join, give the other values what the calls make of no rows: 0 for a count.
-    fn group_by_values(
-        &mut self,
-        input: Rel,
-        calls: Vec<(Var, Expr)>,
-    ) -> Result<(Rel, Vec<Var>, Vec<(Var, Expr)>)> {
+    fn group_by_values(&mut self, input: Rel, calls: Columns) -> Result<(Rel, Vec<Var>, Columns)> {
         let (input, values) = self.carry(input)?;
         let (mut renamed, mut defaults) = (Vec::new(), Vec::new());
         for (var, call) in calls {

@@ -1,7 +1,9 @@
 //! The rewrites between binding and lowering, and their order.
 
+mod comparable_keys;
 mod decorrelate;
 mod distinct_aggregates;
+mod logic;
 mod order_joins;
 mod prune_columns;
 mod push_filters;
@@ -33,6 +35,7 @@ pub(crate) fn optimize(
     for id in (0..rels.len()).rev() {
         let (rel, Some(needed)) = (mem::take(&mut rels[id]), needs[id].clone()) else { continue };
         let rel = distinct_aggregates::apply(rel, &mut plan.vars)?;
+        let rel = comparable_keys::apply(rel, &mut plan.vars)?;
         let rel = simplifier.apply(rel, &plan.vars)?;
         let rel = push_filters::apply(rel, &plan.vars)?;
         rels[id] = prune_columns::apply(rel, &needed, &mut needs)?;

@@ -9,15 +9,15 @@
 
 use std::collections::HashMap;
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::utils::{conjunction, disjunction, split_binary, split_conjunction};
+use datafusion::logical_expr::utils::{conjunction, split_binary, split_conjunction};
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, lit};
 use itertools::Itertools;
 
+use super::logic::chain;
 use crate::error::Result;
 use crate::functions::Arithmetic;
 use crate::rel::{Join, JoinKind, Rel};
-use crate::var::{Var, VarSet, Vars, substitute, vars_in};
+use crate::var::{Var, VarSet, Vars, nodes, substitute, vars_in};
 
 /// A condition takes in the definitions that it passes. This keeps it from doubling at every level.
 const INLINED_NODES_MAX: usize = 256;
@@ -90,15 +90,6 @@ fn take_through_definitions(conditions: &mut Vec<Expr>, columns: &[(Var, Expr)])
     passing
 }
 
-fn nodes(expr: &Expr) -> usize {
-    let mut count = 0;
-    let _ = expr.apply(|_| {
-        count += 1;
-        Ok(TreeNodeRecursion::Continue)
-    });
-    count
-}
-
 fn push_into_join(join: Join, mut above: Vec<Expr>, vars: &Vars) -> Result<Rel> {
     let Join { mut kind, mut left, mut right, mut on } = join;
     let (mut left_vars, mut right_vars) = (left.outputs(), right.outputs());
@@ -161,9 +152,7 @@ fn implied_for(condition: &Expr, side: &VarSet) -> Option<Expr> {
             split_conjunction(alternative).into_iter().filter(|c| vars_in([*c]).is_subset(side));
         conjunction(own.cloned())
     };
-    disjunction(
-        alternatives.into_iter().map(part).collect::<Option<Vec<Expr>>>()?.into_iter().unique(),
-    )
+    Some(chain(Operator::Or, alternatives.into_iter().map(part).collect::<Option<Vec<Expr>>>()?))
 }
 
 /// Whether `condition` fails for every row in which all of `padded` are NULL.

@@ -1,0 +1,88 @@
+//! The grammar: sqlparser's most permissive one, with operators that bind as they do in DuckDB.
+
+use std::any::TypeId;
+
+use sqlparser::ast::Expr;
+use sqlparser::dialect::{Dialect, GenericDialect, Precedence};
+use sqlparser::keywords::Keyword::{DISTINCT, FROM, IS, NOT};
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
+
+#[derive(Debug)]
+pub(crate) struct Grammar;
+
+macro_rules! allow {
+    ($($feature:ident)*) => {
+        $(fn $feature(&self) -> bool {
+            true
+        })*
+    };
+}
+
+impl Dialect for Grammar {
+    /// The parser also decides by the dialect's type.
+    fn dialect(&self) -> TypeId {
+        GenericDialect.dialect()
+    }
+
+    fn is_delimited_identifier_start(&self, ch: char) -> bool {
+        GenericDialect.is_delimited_identifier_start(ch)
+    }
+
+    fn is_identifier_start(&self, ch: char) -> bool {
+        GenericDialect.is_identifier_start(ch)
+    }
+
+    fn is_identifier_part(&self, ch: char) -> bool {
+        GenericDialect.is_identifier_part(ch)
+    }
+
+    /// `||`, `&` and `|` are of one rank, below arithmetic.
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        matches!(parser.peek_token_ref().token, Token::StringConcat | Token::Ampersand)
+            .then(|| Ok(self.prec_value(Precedence::Pipe)))
+    }
+
+    /// sqlparser would read `a IS DISTINCT FROM b AND c` as a comparison with `b AND c`.
+    fn parse_infix(
+        &self,
+        parser: &mut Parser,
+        left: &Expr,
+        precedence: u8,
+    ) -> Option<Result<Expr, ParserError>> {
+        let test = match () {
+            _ if parser.parse_keywords(&[IS, DISTINCT, FROM]) => Expr::IsDistinctFrom,
+            _ if parser.parse_keywords(&[IS, NOT, DISTINCT, FROM]) => Expr::IsNotDistinctFrom,
+            _ => return None,
+        };
+        let right = parser.parse_subexpr(precedence);
+        Some(right.map(|right| test(Box::new(left.clone()), Box::new(right))))
+    }
+
+    // Much of this is parsed only so that the binder can refuse it by name.
+    allow! {
+        allow_extract_custom allow_extract_single_quotes support_map_literal_syntax
+        supports_array_join_syntax supports_array_typedef_with_brackets
+        supports_asc_desc_in_column_definition supports_bitwise_shift_operators
+        supports_comma_separated_set_assignments supports_comma_separated_trim
+        supports_comment_optimizer_hint supports_connect_by
+        supports_constraint_keyword_without_name supports_create_view_comment_syntax
+        supports_cte_without_as supports_data_type_signed_suffix supports_dictionary_syntax
+        supports_empty_projections supports_explain_with_utility_options
+        supports_extract_comma_syntax supports_filter_during_aggregation supports_from_first_select
+        supports_group_by_expr supports_group_by_with_modifier supports_interpolate
+        supports_interval_options supports_left_associative_joins_without_parens supports_limit_by
+        supports_limit_comma supports_match_recognize
+        supports_named_fn_args_with_assignment_operator supports_nested_comments
+        supports_numeric_literal_underscores supports_parens_around_table_factor
+        supports_parenthesized_set_variables supports_partition_by_after_order_by
+        supports_pipe_operator supports_prewhere supports_projection_trailing_commas
+        supports_quote_delimited_string supports_select_format
+        supports_select_item_multi_column_alias supports_select_wildcard_except
+        supports_select_wildcard_exclude supports_select_wildcard_ilike
+        supports_select_wildcard_rename supports_select_wildcard_replace supports_settings
+        supports_string_escape_constant supports_struct_literal supports_unicode_string_literal
+        supports_values_as_table_factor supports_window_clause_named_window_reference
+        supports_window_function_null_treatment_arg supports_with_fill
+    }
+}

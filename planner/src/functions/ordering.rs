@@ -1,0 +1,82 @@
+//! Forms of floats and intervals whose bits compare as their values do in SQL.
+//!
+//! Arrow orders floats by their bits, so that -0.0 is below 0.0 and a NaN with its sign set is below
+//! everything, and intervals field by field, so that a day is longer than 25 hours.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray};
+use arrow::compute::kernels::cast::cast;
+use arrow::datatypes::{
+    DataType, DurationMicrosecondType, Float64Type, Int64Type, IntervalMonthDayNano,
+    IntervalMonthDayNanoType, TimeUnit,
+};
+use datafusion::common::Result;
+use datafusion::logical_expr::Expr;
+
+use super::LIBRARY;
+use crate::types::INTERVAL;
+
+const NANOS_PER_DAY: i128 = 86_400_000_000_000;
+const NANOS_PER_MONTH: i128 = 30 * NANOS_PER_DAY;
+
+/// Whether values of this type can be equal and yet differ in their bits.
+pub(crate) fn has_twins(data_type: &DataType) -> bool {
+    data_type.is_floating() || *data_type == INTERVAL
+}
+
+/// The one value that stands for all that equal `value`.
+pub(crate) fn to_comparable(value: Expr) -> Expr {
+    LIBRARY.call("$comparable", vec![value])
+}
+
+/// Every source of floats is wrapped in this, so that nothing later meets a NaN with a sign.
+pub(crate) fn with_one_nan(value: Expr) -> Expr {
+    LIBRARY.call("$one_nan", vec![value])
+}
+
+pub(super) fn map_floats(values: &ArrayRef, map: impl Fn(f64) -> f64) -> Result<ArrayRef> {
+    let doubles = cast(values, &DataType::Float64)?;
+    Ok(Arc::new(doubles.as_primitive::<Float64Type>().unary::<_, Float64Type>(map)))
+}
+
+pub(super) fn one_nan(values: &ArrayRef) -> Result<ArrayRef> {
+    map_floats(values, |value| if value.is_nan() { f64::NAN } else { value })
+}
+
+pub(super) fn comparable(values: &ArrayRef) -> Result<ArrayRef> {
+    let Some(intervals) = values.as_primitive_opt::<IntervalMonthDayNanoType>() else {
+        return map_floats(values, |value| value + 0.0);
+    };
+    Ok(Arc::new(intervals.unary::<_, IntervalMonthDayNanoType>(|interval| {
+        let days = i128::from(interval.months) * 30 + i128::from(interval.days);
+        let nanos = days * NANOS_PER_DAY + i128::from(interval.nanoseconds);
+        let months = nanos.div_euclid(NANOS_PER_MONTH).clamp(i32::MIN.into(), i32::MAX.into());
+        IntervalMonthDayNano::new(months as i32, 0, nanos.rem_euclid(NANOS_PER_MONTH) as i64)
+    })))
+}
+
+/// The time between two timestamps, in days and the rest.
+pub(super) fn interval(durations: &ArrayRef) -> Result<ArrayRef> {
+    let micros = cast(durations, &DataType::Duration(TimeUnit::Microsecond))?;
+    let micros = micros.as_primitive::<DurationMicrosecondType>();
+    Ok(Arc::new(micros.unary::<_, IntervalMonthDayNanoType>(|micros| {
+        let nanos = i128::from(micros) * 1000;
+        IntervalMonthDayNano::new(0, (nanos / NANOS_PER_DAY) as i32, (nanos % NANOS_PER_DAY) as i64)
+    })))
+}
+
+/// Turns the bits of a double into an integer of the same rank, and back.
+fn flip(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}
+
+pub(super) fn ordinal(doubles: &ArrayRef) -> ArrayRef {
+    let doubles = doubles.as_primitive::<Float64Type>();
+    Arc::new(doubles.unary::<_, Int64Type>(|value| flip(value.to_bits().cast_signed())))
+}
+
+pub(super) fn from_ordinal(ordinals: &ArrayRef) -> ArrayRef {
+    let ordinals = ordinals.as_primitive::<Int64Type>();
+    Arc::new(ordinals.unary::<_, Float64Type>(|rank| f64::from_bits(flip(rank).cast_unsigned())))
+}

@@ -1,0 +1,32 @@
+//! Sorts and partitions floats and intervals by a form in which equal values are identical.
+//!
+//! ```text
+//! sort by price, id        =>        sort by p, id
+//!                                      p = price, with 0.0 for -0.0
+//! ```
+
+use std::mem;
+
+use crate::error::Result;
+use crate::functions::{has_twins, to_comparable};
+use crate::rel::Rel;
+use crate::var::{Var, Vars};
+
+pub(super) fn apply(rel: Rel, vars: &mut Vars) -> Result<Rel> {
+    let mut rel = rel.map_inputs(|input| apply(input, vars))?;
+    let (input, partition, order) = match &mut rel {
+        Rel::Sort { input, keys } => (input, &mut [] as &mut [Var], keys),
+        Rel::Window { input, partition, order, .. } => (input, &mut partition[..], order),
+        _ => return Ok(rel),
+    };
+    let mut columns = Vec::new();
+    for key in partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.var)) {
+        if has_twins(vars.data_type(*key)) {
+            let value = to_comparable(vars.expr(*key));
+            *key = vars.add_like(*key);
+            columns.push((*key, value));
+        }
+    }
+    **input = mem::take(&mut **input).extend(columns);
+    Ok(rel)
+}
