@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{
     Array, ArrayRef, AsArray, GenericByteViewArray, RecordBatch, RecordBatchOptions,
 };
-use arrow::compute::{BatchCoalescer, CastOptions, cast_with_options};
+use arrow::compute::{BatchCoalescer, CastOptions, cast_with_options, concat_batches};
 use arrow::datatypes::{ByteViewType, DataType, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamReader;
@@ -137,6 +137,13 @@ pub(crate) fn compact(batch: &RecordBatch) -> Result<RecordBatch> {
         _ => column.clone(),
     };
     assemble(batch.schema_ref(), batch.columns().iter().map(column).collect(), batch.num_rows())
+}
+
+/// All `batches` as one.
+pub(crate) fn merge(schema: &SchemaRef, batches: Vec<RecordBatch>) -> Result<RecordBatch> {
+    let merged = concat_batches(schema, &batches)?;
+    drop(batches);
+    compact(&merged)
 }
 
 /// Appends `batch` to `bytes` as an Arrow IPC stream of its own.

@@ -7,11 +7,18 @@ use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use bytesize::ByteSize;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{
     MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
 };
+
+use crate::batches::{Batches, compact, merge, used_bytes};
+
+/// What sorting or a window needs for each row, beside a copy of it.
+const WORK_BYTES_PER_ROW: usize = 48;
 
 /// Frees about so many bytes of the shuffle, if it can.
 type Reclaim = Box<dyn Fn(usize) + Send + Sync>;
@@ -63,6 +70,37 @@ impl Budget {
             reclaim(excess);
         }
     }
+}
+
+pub(crate) enum Buffered {
+    Whole(RecordBatch, MemoryReservation),
+    /// The same rows, from the start.
+    TooLarge(Batches),
+}
+
+/// All of `input` as one batch, if a task's share of the budget has room to work on it.
+pub(crate) fn buffer(
+    mut input: Batches,
+    schema: &SchemaRef,
+    budget: &Arc<Budget>,
+    purpose: &str,
+) -> crate::Result<Buffered> {
+    let held = MemoryConsumer::new(purpose)
+        .with_can_spill(true)
+        .register(&(budget.clone() as Arc<dyn MemoryPool>));
+    let (mut batches, mut rows) = (Vec::new(), 0);
+    while let Some(batch) = input.next().transpose()? {
+        rows += batch.num_rows();
+        let fits = rows < u32::MAX as usize
+            && held
+                .try_grow(2 * used_bytes(&batch) + WORK_BYTES_PER_ROW * batch.num_rows())
+                .is_ok();
+        batches.push(compact(&batch)?);
+        if !fits {
+            return Ok(Buffered::TooLarge(Box::new(batches.into_iter().map(Ok).chain(input))));
+        }
+    }
+    Ok(Buffered::Whole(merge(schema, batches)?, held))
 }
 
 impl MemoryPool for Budget {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use arrow::array::{ArrayRef, BooleanArray, UInt64Array};
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::{Column, DFSchema, ScalarValue};
-use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
 use howdah_planner::functions::compile;
 use howdah_planner::pipeline::{Scan, ScanFilter};
@@ -27,7 +27,7 @@ impl Pruner {
             ScanFilter::Predicate(predicate) => Some(predicate.0.clone()),
             ScanFilter::Keys { .. } => None,
         });
-        let all = conjunction(predicates.take(PREDICATES_MAX))?;
+        let all = conjunction(predicates.flat_map(split_conjunction_owned).take(PREDICATES_MAX))?;
         let columns = all
             .column_refs()
             .into_iter()

@@ -1,4 +1,4 @@
-//! The operators that are DataFusion's: sort, top-k and windows.
+//! The operators that are DataFusion's: the sort that spills, and windows in general.
 
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
@@ -38,7 +38,6 @@ pub(super) fn sort(
     input: Batches,
     schema: &SchemaRef,
     keys: &[SortColumn],
-    fetch: Option<usize>,
 ) -> Result<Batches> {
     let key = |key: &SortColumn| {
         col(&key.column, schema).map(|column| PhysicalSortExpr::new(column, key.options()))
@@ -46,8 +45,8 @@ pub(super) fn sort(
     let keys: Vec<PhysicalSortExpr> = keys.iter().map(key).try_collect()?;
     let order = LexOrdering::new(keys).ok_or_else(|| Error::internal("a sort has no keys"))?;
     // The sorter charges a slice for the whole buffer that it is in, so it gets copies.
-    let input = if fetch.is_some() { input } else { coalesce(input, schema.clone(), None) };
-    run(context, Arc::new(SortExec::new(order, feed(input, schema, None)?).with_fetch(fetch)))
+    let input = coalesce(input, schema.clone(), None);
+    run(context, Arc::new(SortExec::new(order, feed(input, schema, None)?)))
 }
 
 pub(super) fn window(

@@ -3,13 +3,15 @@
 mod aggregate;
 mod context;
 mod join;
+mod kernels;
 mod keys;
 mod library;
-mod like;
 mod rowwise;
 mod scan;
 mod sink;
+mod sort;
 mod source;
+mod window;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -92,12 +94,9 @@ fn apply(
         }
         Operator::Join(join) => join::join(context, at, join, input, schema, output),
         Operator::Aggregate(step) => aggregate::aggregate(context, step, input, schema, output),
-        Operator::Sort { keys, fetch } => rowwise::compute(
-            library::sort(context, input, schema, keys, *fetch)?,
-            schema,
-            &[],
-            output,
-        ),
-        Operator::Window(calls) => library::window(context, input, schema, calls, output),
+        Operator::Sort { keys, fetch } => {
+            rowwise::compute(sort::sort(context, input, schema, keys, *fetch)?, schema, &[], output)
+        }
+        Operator::Window(calls) => window::window(context, input, schema, calls, output),
     }
 }

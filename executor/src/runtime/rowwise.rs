@@ -29,14 +29,9 @@ impl Evaluator {
             positions(all, scalar.0.column_refs().into_iter().map(|column| &column.name))?;
         reads.sort_unstable();
         let schema = Arc::new(all.project(&reads)?);
-        Ok(Evaluator {
-            expr: compile(
-                &super::like::search_by_parts(scalar.0.clone())?,
-                &DFSchema::try_from(schema.clone())?,
-            )?,
-            reads,
-            schema,
-        })
+        let columns = DFSchema::try_from(schema.clone())?;
+        let expr = compile(&super::kernels::substitute(scalar.0.clone(), &columns)?, &columns)?;
+        Ok(Evaluator { expr, reads, schema })
     }
 
     /// `columns` are the ones that it reads.

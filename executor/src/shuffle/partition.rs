@@ -100,9 +100,27 @@ impl Partitioner {
                 );
             }
             Partitioner::Range { keys, bounds } => {
-                let bucket =
-                    |key: &[u8]| bounds.partition_point(|bound| bound.as_slice() <= key) as u32;
-                buckets_out.extend(keys.of(batch)?.iter().map(|key| bucket(key.data())));
+                // Past the bytes that all bounds share, the next eight nearly always decide.
+                let (first, last) = (
+                    bounds.first().map_or(&[][..], Vec::as_slice),
+                    bounds.last().map_or(&[][..], Vec::as_slice),
+                );
+                let shared = &first[..first.iter().zip(last).take_while(|(a, b)| a == b).count()];
+                let head = |key: &[u8]| {
+                    let rest = &key[shared.len()..];
+                    u64::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(|| {
+                        std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0))
+                    }))
+                };
+                let heads: Vec<u64> = bounds.iter().map(|bound| head(bound)).collect();
+                let bucket = |key: &[u8]| {
+                    let head = key.starts_with(shared).then(|| head(key));
+                    match head.map(|head| (heads.partition_point(|bound| *bound < head), head)) {
+                        Some((below, head)) if heads.get(below) != Some(&head) => below,
+                        _ => bounds.partition_point(|bound| bound.as_slice() <= key),
+                    }
+                };
+                buckets_out.extend(keys.of(batch)?.iter().map(|key| bucket(key.data()) as u32));
             }
         }
         Ok(())

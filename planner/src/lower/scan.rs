@@ -41,10 +41,14 @@ impl KeyFilter {
 
 /// Whether `predicate` only compares columns and constants, so that it is quick and cannot fail.
 fn is_comparison(predicate: &Expr) -> bool {
+    use datafusion::logical_expr::Operator::*;
     match predicate {
         Expr::Column(_) | Expr::Literal(..) => true,
         Expr::BinaryExpr(binary)
-            if binary.op.is_logic_operator() || binary.op.negate().is_some() =>
+            if matches!(
+                binary.op,
+                And | Or | Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom
+            ) =>
         {
             is_comparison(&binary.left) && is_comparison(&binary.right)
         }

@@ -80,6 +80,13 @@ struct Condition {
     selectivity: f64,
 }
 
+/// Variables that are all equal, at most one from each node. Any pair of them is a join key.
+struct Class {
+    nodes: Nodes,
+    /// Each with its node; those with the fewest values come first.
+    members: Vec<(Var, Nodes)>,
+}
+
 /// One way to join some nodes.
 struct Tree {
     nodes: Nodes,
@@ -95,8 +102,7 @@ struct Graph<'a> {
     nodes: Vec<Node>,
     owners: HashMap<Var, Nodes>,
     columns: Estimate,
-    /// Variables that are all equal, at most one from each node. Any pair of them is a join key.
-    classes: Vec<Vec<Var>>,
+    classes: Vec<Class>,
     conditions: Vec<Condition>,
 }
 
@@ -186,29 +192,34 @@ impl Graph<'_> {
 
     /// Puts `a` and `b` in one class, unless that needs more than one key in some join.
     fn equate(&mut self, a: Var, b: Var) -> bool {
-        let class_of = |var| {
-            self.classes.iter().find(|class| class.contains(&var)).cloned().unwrap_or(vec![var])
-        };
-        let merged: Vec<Var> = [class_of(a), class_of(b)].concat().into_iter().unique().collect();
-        let owners = merged.iter().map(|var| self.owners[var]);
-        let fits = a != b
-            && owners.clone().all_unique()
-            && owners.into_iter().all(|node| self.attachment(node).is_none());
-        if fits {
-            self.classes.retain(|class| !merged.contains(&class[0]));
-            self.classes.push(merged);
+        let is_involved = |class: &Class| class.members.iter().any(|(var, _)| [a, b].contains(var));
+        let known = self
+            .classes
+            .iter()
+            .filter(|class| is_involved(class))
+            .flat_map(|class| class.members.clone());
+        let mut members =
+            known.chain([a, b].map(|var| (var, self.owners[&var]))).unique().collect_vec();
+        let owners = || members.iter().map(|(_, node)| *node);
+        if a == b || !owners().all_unique() || owners().any(|node| self.attachment(node).is_some())
+        {
+            return false;
         }
-        fits
+        let nodes = owners().sum();
+        let distinct = |(var, _): &(Var, Nodes)| self.columns.column(*var).distinct;
+        members.sort_by(|x, y| distinct(x).total_cmp(&distinct(y)));
+        self.classes.retain(|class| !is_involved(class));
+        self.classes.push(Class { nodes, members });
+        true
     }
 
     /// One key for each class that reaches into both sets.
     fn class_keys(&self, a: Nodes, b: Nodes) -> impl Iterator<Item = (Var, Var)> {
-        self.classes.iter().filter_map(move |class| {
+        let spanning =
+            self.classes.iter().filter(move |class| class.nodes & a != 0 && class.nodes & b != 0);
+        spanning.filter_map(move |class| {
             let narrowest = |nodes: Nodes| {
-                let members = class.iter().copied().filter(|var| self.owners[var] & nodes != 0);
-                members.min_by(|x, y| {
-                    self.columns.column(*x).distinct.total_cmp(&self.columns.column(*y).distinct)
-                })
+                class.members.iter().find(|(_, node)| node & nodes != 0).map(|(var, _)| *var)
             };
             narrowest(a).zip(narrowest(b))
         })
@@ -278,18 +289,23 @@ impl Graph<'_> {
             Rc::new(Tree { nodes: 1 << at, rows: node.rows, cost: (0, 0.0), parts: None })
         };
         let mut parts: Vec<Rc<Tree>> = self.nodes.iter().enumerate().map(leaf).collect();
+        // The join that shrinks its larger side the most is safe to fix.
+        let ranked = |a: &Rc<Tree>, b: &Rc<Tree>| {
+            let tree = self.join(a, b)?;
+            Some((
+                (tree.cost.0 - a.cost.0 - b.cost.0, tree.rows / a.rows.max(b.rows), tree.rows),
+                Rc::new(tree),
+            ))
+        };
+        let mut joins =
+            parts.iter().array_combinations().filter_map(|[a, b]| ranked(a, b)).collect_vec();
         while parts.len() > EXHAUSTIVE_PARTS_MAX {
-            // The join that shrinks its larger side the most is safe to fix.
-            let rank = |tree: &Tree| {
-                let [a, b] = tree.parts.as_ref().expect("a join");
-                (tree.cost.0 - a.cost.0 - b.cost.0, tree.rows / a.rows.max(b.rows), tree.rows)
-            };
-            let joins = parts.iter().array_combinations().filter_map(|[a, b]| self.join(a, b));
-            let best = joins
-                .min_by(|x, y| rank(x).partial_cmp(&rank(y)).unwrap_or(std::cmp::Ordering::Equal));
-            let best = best.expect("the written order is always possible");
+            let best = joins.iter().reduce(|x, y| if y.0 < x.0 { y } else { x });
+            let best = best.expect("the written order is always possible").1.clone();
             parts.retain(|part| part.nodes & best.nodes == 0);
-            parts.push(Rc::new(best));
+            joins.retain(|(_, tree)| tree.nodes & best.nodes == 0);
+            joins.extend(parts.iter().filter_map(|part| ranked(part, &best)));
+            parts.push(best);
         }
 
         // The best tree for each set of parts, from the best trees of each way to halve it.

@@ -50,7 +50,7 @@ impl State {
 }
 
 impl Call {
-    pub fn all(step: &Aggregate) -> Result<Vec<Call>> {
+    pub fn all(step: &Aggregate, has_keys: bool) -> Result<Vec<Call>> {
         let mut calls = Vec::new();
         for (call, function) in step.functions()? {
             let order = function.order_bys().iter().map(|key| key.expr.clone());
@@ -65,7 +65,7 @@ impl Call {
                 filter: filter.transpose()?,
                 is_distinct: call.params.distinct,
                 seen: None,
-                state: State::new(&function, !step.keys.is_empty())?,
+                state: State::new(&function, has_keys)?,
                 function,
             });
         }

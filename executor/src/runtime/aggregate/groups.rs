@@ -41,7 +41,7 @@ impl Groups {
                 table.intern(&keys.iter().map(canonical).collect::<Vec<_>>(), ids)?
             }
             Table::Packed(table) => {
-                if table.intern(keys, ids) {
+                if table.intern(keys, ids)? {
                     return Ok(());
                 }
                 // Groups must keep their numbers, which DataFusion promises only if it is told that
@@ -49,7 +49,7 @@ impl Groups {
                 let ordering = GroupOrdering::Full(Default::default());
                 let ordering = if table.len() == 0 { &GroupOrdering::None } else { &ordering };
                 let mut general = new_group_values(self.schema.clone(), ordering)?;
-                general.intern(&table.keys(&self.schema)?, ids)?;
+                general.intern(&table.take_keys(&self.schema)?, ids)?;
                 self.table = Table::General(general);
                 self.intern(keys, ids)?;
             }
@@ -77,7 +77,7 @@ impl Groups {
     pub fn take(&mut self) -> Result<Vec<ArrayRef>> {
         match std::mem::replace(self, Groups::new(self.schema.clone())?).table {
             Table::Single => Ok(Vec::new()),
-            Table::Packed(table) => table.keys(&self.schema),
+            Table::Packed(mut table) => table.take_keys(&self.schema),
             Table::General(mut table) => Ok(table.emit(EmitTo::All)?),
         }
     }
@@ -111,7 +111,7 @@ mod tests {
         fn equal_keys_and_only_those_share_a_group(
             mut keys in prop::collection::vec((
                 prop::option::of(prop_oneof![200 => -3..3_i64, 1 => Just(i64::MIN + 0x7fff_ffff), 1 => Just(i64::MIN)]),
-                prop::option::of(prop_oneof![200 => "[ab]?", 1 => "x{12,13}"]),
+                prop::option::of(prop_oneof!["[ab]?", "x{11,12}[ab]"]),
             ), 1..100),
             sorted in 0..100_usize,
         ) {

@@ -2,14 +2,16 @@
 
 mod call;
 mod groups;
+mod long_strings;
 mod packed;
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{DataType, Field, SchemaRef};
 use datafusion::execution::memory_pool::MemoryReservation;
-use howdah_planner::pipeline::{Aggregate, Phase};
+use datafusion::logical_expr::Expr;
+use howdah_planner::pipeline::{Aggregate, Phase, Scalar};
 
 use super::Context;
 use crate::batches::{Batches, assemble, generate, pick, positions, slices};
@@ -35,7 +37,7 @@ pub(super) fn aggregate(
     let mut aggregator = Aggregator {
         phase: step.phase,
         groups: Groups::new(Arc::new(schema.project(&keys)?))?,
-        calls: Call::all(step)?,
+        calls: Call::all(step, !step.keys.is_empty())?,
         keys,
         output: output.clone(),
         input: Some(input),
@@ -47,6 +49,15 @@ pub(super) fn aggregate(
         combiner_bytes_max: context.node.budget.buffer_bytes() * 2,
     };
     Ok(generate(move || aggregator.next()))
+}
+
+/// The value of `call` for each group of `rows`. Groups are numbered in ascending order.
+pub(super) fn by_group(call: &Expr, rows: &RecordBatch, groups: &[usize]) -> Result<ArrayRef> {
+    let calls = vec![(Arc::new(Field::new("value", DataType::Null, true)), Scalar(call.clone()))];
+    let step = Aggregate { phase: Phase::Whole, keys: Vec::new(), calls, rows: rows.schema() };
+    let mut call = Call::all(&step, true)?.remove(0);
+    call.update(rows, groups, groups.last().map_or(0, |last| last + 1))?;
+    call.take_values()
 }
 
 struct Aggregator {

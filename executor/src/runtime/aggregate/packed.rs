@@ -1,4 +1,5 @@
-//! A table of groups whose keys each fit a few words: integers, dates and short strings.
+//! A table of groups whose keys each fit a few words: integers, dates, short strings, and long
+//! strings of which there are few.
 
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Schema};
 
+use super::long_strings::LongStrings;
 use crate::error::Result;
 use crate::runtime::keys::{home_slot, is_word, mix, words};
 
@@ -16,14 +18,21 @@ const NULL: i64 = i64::MIN + 0x7fff_ffff;
 /// The longest string that lies wholly inside its view.
 const INLINE_BYTES_MAX: u32 = 12;
 
+/// The first word of a longer one, whose second is its number.
+const LONG: i64 = NULL - 1;
+
+/// With more in one column, numbering them only to hash the numbers would be a detour.
+const LONG_STRINGS_MAX: usize = 16 << 10;
+
 const FREE: u32 = u32::MAX;
 
 pub(super) trait PackedGroups: Send {
-    /// Sets `ids` to the group of each row. Returns false, having changed nothing, if a key does not fit.
-    fn intern(&mut self, keys: &[ArrayRef], ids: &mut Vec<usize>) -> bool;
+    /// Sets `ids` to the group of each row. Returns false, having added no group, if the keys do not suit.
+    fn intern(&mut self, keys: &[ArrayRef], ids: &mut Vec<usize>) -> Result<bool>;
     fn len(&self) -> usize;
     fn bytes(&self) -> usize;
-    fn keys(&self, schema: &Schema) -> Result<Vec<ArrayRef>>;
+    /// Uses the table up.
+    fn take_keys(&mut self, schema: &Schema) -> Result<Vec<ArrayRef>>;
 }
 
 fn words_for(data_type: &DataType) -> Option<usize> {
@@ -62,22 +71,26 @@ struct Table<const WORDS: usize> {
     slots: Vec<u32>,
     /// The keys of the current batch.
     rows: Vec<[i64; WORDS]>,
+    /// By the position of their column's first word.
+    long_strings: [Option<LongStrings>; WORDS],
 }
 
 impl<const WORDS: usize> Table<WORDS> {
     fn new() -> Self {
-        Table { keys: Vec::new(), slots: Vec::new(), rows: Vec::new() }
+        Table {
+            keys: Vec::new(),
+            slots: Vec::new(),
+            rows: Vec::new(),
+            long_strings: [const { None }; WORDS],
+        }
     }
 
-    fn pack(&mut self, columns: &[ArrayRef]) -> bool {
+    fn pack(&mut self, columns: &[ArrayRef]) -> Result<bool> {
         self.rows.resize(columns[0].len(), [0; WORDS]);
         let (mut at, mut fits) = (0, true);
         for column in columns {
             let width = if let Some(strings) = column.as_string_view_opt() {
-                for (row, view) in self.rows.iter_mut().zip(strings.views()) {
-                    row[at..at + 2].copy_from_slice(&[*view as i64, (*view >> 64) as i64]);
-                    fits &= *view as u32 <= INLINE_BYTES_MAX;
-                }
+                fits &= self.pack_strings(strings, at)?;
                 2
             } else {
                 for (row, word) in self.rows.iter_mut().zip(&words(column)) {
@@ -93,7 +106,31 @@ impl<const WORDS: usize> Table<WORDS> {
             }
             at += width;
         }
-        fits
+        Ok(fits)
+    }
+
+    fn pack_strings(&mut self, strings: &StringViewArray, at: usize) -> Result<bool> {
+        let mut longest = 0;
+        for (row, view) in self.rows.iter_mut().zip(strings.views()) {
+            row[at..at + 2].copy_from_slice(&[*view as i64, (*view >> 64) as i64]);
+            longest = longest.max(*view as u32);
+        }
+        if longest <= INLINE_BYTES_MAX {
+            return Ok(true);
+        }
+        let (mut rows, mut count) = (vec![0; strings.len()], 0);
+        for (view, row) in strings.views().iter().zip(0..) {
+            rows[count] = row;
+            count += usize::from(*view as u32 > INLINE_BYTES_MAX);
+        }
+        let long = match &mut self.long_strings[at] {
+            Some(long) => long,
+            unused => unused.insert(LongStrings::new()?),
+        };
+        long.number(strings, &rows[..count], |row, number| {
+            self.rows[row][at..at + 2].copy_from_slice(&[LONG, number as i64])
+        })?;
+        Ok(long.len() <= LONG_STRINGS_MAX)
     }
 
     /// The slot that has `key`, or the free one where it belongs.
@@ -162,14 +199,14 @@ fn differ<const WORDS: usize>(a: &[i64; WORDS], b: &[i64; WORDS]) -> bool {
 }
 
 impl<const WORDS: usize> PackedGroups for Table<WORDS> {
-    fn intern(&mut self, columns: &[ArrayRef], ids: &mut Vec<usize>) -> bool {
-        if self.keys.len() >= FREE as usize / 2 || !self.pack(columns) {
-            return false;
+    fn intern(&mut self, columns: &[ArrayRef], ids: &mut Vec<usize>) -> Result<bool> {
+        if self.keys.len() >= FREE as usize / 2 || !self.pack(columns)? {
+            return Ok(false);
         }
         ids.resize(self.rows.len(), 0);
         if self.is_ascending() {
             self.append(ids);
-            return true;
+            return Ok(true);
         }
         self.make_room();
         let slots = self.slots.as_mut_slice();
@@ -181,7 +218,7 @@ impl<const WORDS: usize> PackedGroups for Table<WORDS> {
             }
             *id = slots[slot] as usize;
         }
-        true
+        Ok(true)
     }
 
     fn len(&self) -> usize {
@@ -189,10 +226,12 @@ impl<const WORDS: usize> PackedGroups for Table<WORDS> {
     }
 
     fn bytes(&self) -> usize {
-        self.keys.capacity() * size_of::<[i64; WORDS]>() + size_of_val(self.slots.as_slice())
+        self.keys.capacity() * size_of::<[i64; WORDS]>()
+            + size_of_val(self.slots.as_slice())
+            + self.long_strings.iter().flatten().map(LongStrings::bytes).sum::<usize>()
     }
 
-    fn keys(&self, schema: &Schema) -> Result<Vec<ArrayRef>> {
+    fn take_keys(&mut self, schema: &Schema) -> Result<Vec<ArrayRef>> {
         let (mut columns, mut at) = (Vec::<ArrayRef>::new(), 0);
         for data_type in schema.fields().iter().map(|field| field.data_type()) {
             let valid = arrow::buffer::BooleanBuffer::collect_bool(self.keys.len(), |group| {
@@ -202,15 +241,19 @@ impl<const WORDS: usize> PackedGroups for Table<WORDS> {
             let words = self.keys.iter().map(|key| key[at]);
             columns.push(match data_type {
                 DataType::Utf8View => {
-                    let view = |key: &[i64; WORDS]| {
-                        u128::from(key[at] as u64) | u128::from(key[at + 1] as u64) << 64
+                    let long =
+                        self.long_strings[at].take().map(LongStrings::into_values).transpose()?;
+                    let long = long.map_or_else(
+                        || StringViewArray::new_null(0),
+                        |long| long.as_string_view().clone(),
+                    );
+                    let view = |key: &[i64; WORDS]| match key[at] {
+                        NULL => 0,
+                        LONG => long.views()[key[at + 1] as usize],
+                        first => u128::from(first as u64) | u128::from(key[at + 1] as u64) << 64,
                     };
-                    let views: ScalarBuffer<u128> = self
-                        .keys
-                        .iter()
-                        .map(|key| if key[at] == NULL { 0 } else { view(key) })
-                        .collect();
-                    Arc::new(StringViewArray::try_new(views, Vec::new(), nulls)?)
+                    let views: ScalarBuffer<u128> = self.keys.iter().map(view).collect();
+                    Arc::new(StringViewArray::try_new(views, long.data_buffers().to_vec(), nulls)?)
                 }
                 DataType::Decimal128(..) => Arc::new(
                     Decimal128Array::new(words.map(i128::from).collect(), nulls)

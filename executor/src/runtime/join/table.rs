@@ -2,14 +2,13 @@
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
-use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
 use arrow::row::{RowConverter, Rows, SortField};
 use datafusion::execution::memory_pool::MemoryReservation;
 use howdah_planner::pipeline::JoinKey;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::batches::{Batches, compact, pick, positions, used_bytes};
+use crate::batches::{Batches, merge, pick, positions, used_bytes};
 use crate::error::{Error, ErrorClass, Result};
 use crate::runtime::keys::{home_slot, is_word, mix, word_range, words};
 use crate::shuffle::canonical;
@@ -122,7 +121,7 @@ impl Table {
             held.try_grow(used_bytes(&batch))?;
             batches.push(batch);
         }
-        let rows = compact(&concat_batches(schema, &std::mem::take(&mut batches))?)?;
+        let rows = merge(schema, batches)?;
         let count = rows.num_rows();
         if count >= NONE as usize {
             return Err(Error::new(

@@ -134,7 +134,8 @@ fn other_tools_read_a_block_with_its_ids_and_chosen_encodings() {
     for (id, chunk) in (0..).zip(reader.metadata().row_group(0).columns()) {
         assert_eq!(chunk.column_descr().self_type().get_basic_info().id(), id);
         assert_eq!(chunk.encodings().any(|it| it == Encoding::RLE_DICTIONARY), id % 2 == 1);
-        assert_eq!(chunk.compression(), Compression::LZ4_RAW);
+        let codec = if id == 0 { Compression::LZ4_RAW } else { Compression::UNCOMPRESSED };
+        assert_eq!(chunk.compression(), codec);
         assert!(chunk.statistics().is_some());
     }
     let read: usize = reader.build().unwrap().map(|batch| batch.unwrap().num_rows()).sum();

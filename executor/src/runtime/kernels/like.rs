@@ -6,46 +6,30 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, BooleanArray};
 use arrow::datatypes::DataType;
-use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::logical_expr::{ColumnarValue, Expr, Like, Volatility, create_udf};
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::{ColumnarValue, Expr, ExprSchemable, Like};
 use memchr::memmem::Finder;
 
-use crate::batches::conform;
+use super::Kernel;
 
-/// `expr` with each such test replaced.
-pub(super) fn search_by_parts(expr: Expr) -> Result<Expr> {
-    let replace = |node: Expr| {
-        let Expr::Like(Like { negated, expr, pattern, escape_char: None, case_insensitive: false }) =
-            &node
-        else {
-            return Ok(Transformed::no(node));
-        };
-        let Some(pattern) =
-            pattern.as_literal().and_then(|pattern| Pattern::new(pattern.try_as_str()??))
-        else {
-            return Ok(Transformed::no(node));
-        };
-        let negated = *negated;
-        let test = move |args: &[ColumnarValue]| {
-            let mut texts = args[0].to_array(1)?;
-            conform(&mut texts, &DataType::Utf8View)
-                .map_err(|error| datafusion::common::DataFusionError::External(error.into()))?;
-            let matches = BooleanArray::from_unary(texts.as_string_view(), |text| {
-                pattern.matches(text.as_bytes()) != negated
-            });
-            Ok(ColumnarValue::Array(Arc::new(matches)))
-        };
-        let function = create_udf(
-            "like",
-            vec![DataType::Utf8View],
-            DataType::Boolean,
-            Volatility::Immutable,
-            Arc::new(test),
-        );
-        Ok(Transformed::yes(function.call(vec![(**expr).clone()])))
+pub(super) fn kernel(expr: &Expr, schema: &DFSchema) -> Option<Kernel> {
+    let Expr::Like(Like {
+        negated,
+        expr: text,
+        pattern,
+        escape_char: None,
+        case_insensitive: false,
+    }) = expr
+    else {
+        return None;
     };
-    Ok(expr.transform_up(replace)?.data)
+    let (pattern, negated) = (Pattern::new(pattern.as_literal()?.try_as_str()??)?, *negated);
+    let run = move |args: &[ColumnarValue]| {
+        let matches = |text: &str| pattern.matches(text.as_bytes()) != negated;
+        Ok(Arc::new(BooleanArray::from_unary(args[0].to_array(1)?.as_string_view(), matches)) as _)
+    };
+    (text.get_type(schema).ok()? == DataType::Utf8View)
+        .then(|| Kernel { args: vec![(**text).clone()], run: Box::new(run) })
 }
 
 struct Pattern {
