@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, GenericByteViewArray, RecordBatch, RecordBatchOptions,
+    Array, ArrayRef, AsArray, GenericByteViewArray, RecordBatch, RecordBatchOptions, UInt32Array,
+    make_array,
 };
-use arrow::compute::{BatchCoalescer, CastOptions, cast_with_options, concat_batches};
+use arrow::compute::{BatchCoalescer, CastOptions, cast_with_options, concat_batches, take};
 use arrow::datatypes::{ByteViewType, DataType, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamReader;
@@ -75,6 +76,29 @@ pub(crate) fn slices(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> + 
     (0..rows).step_by(BATCH_ROWS).map(move |start| batch.slice(start, BATCH_ROWS.min(rows - start)))
 }
 
+/// Which rows of a stream go on: all but so many first ones, up to a number.
+pub(crate) struct Limiter {
+    skip: usize,
+    wanted: usize,
+}
+
+impl Limiter {
+    pub fn new(skip: usize, fetch: Option<usize>) -> Limiter {
+        Limiter { skip, wanted: fetch.unwrap_or(usize::MAX) }
+    }
+
+    pub fn has_all(&self) -> bool {
+        self.wanted == 0
+    }
+
+    pub fn cut(&mut self, batch: &RecordBatch) -> RecordBatch {
+        let skipped = self.skip.min(batch.num_rows());
+        let taken = self.wanted.min(batch.num_rows() - skipped);
+        (self.skip, self.wanted) = (self.skip - skipped, self.wanted - taken);
+        batch.slice(skipped, taken)
+    }
+}
+
 /// Copies batches into ones of the usual size. Those above `pass_above_rows` go through as they are.
 pub(crate) fn coalesce(
     mut input: Batches,
@@ -103,22 +127,28 @@ pub(crate) fn coalesce(
 
 /// The bytes that the rows of `batch` take, without what else is in the buffers that they share.
 pub(crate) fn used_bytes(batch: &RecordBatch) -> usize {
-    let bytes = |column: &ArrayRef| match column.data_type() {
-        DataType::Utf8View => column.len() * 16 + column.as_string_view().total_buffer_bytes_used(),
-        DataType::BinaryView => {
-            column.len() * 16 + column.as_binary_view().total_buffer_bytes_used()
+    /// Of the strings that lie outside their views, at any depth.
+    fn viewed_bytes(column: &ArrayRef) -> usize {
+        match column.data_type() {
+            DataType::Utf8View => column.as_string_view().total_buffer_bytes_used(),
+            DataType::BinaryView => column.as_binary_view().total_buffer_bytes_used(),
+            _ => children(column).iter().map(viewed_bytes).sum(),
         }
+    }
+    let bytes = |column: &ArrayRef| match column.data_type() {
+        DataType::Utf8View | DataType::BinaryView => column.len() * 16 + viewed_bytes(column),
         other if let Some(width) = other.primitive_width() => column.len() * width,
-        _ => column
-            .to_data()
-            .get_slice_memory_size()
-            .unwrap_or_else(|_| column.get_array_memory_size()),
+        _ => column.to_data().get_slice_memory_size().unwrap_or(0) + viewed_bytes(column),
     };
     batch.columns().iter().map(bytes).sum::<usize>().max(batch.num_rows())
 }
 
-/// Lets go of string buffers of which the rows use little, such as the pages that a filter read,
-/// and merges those that are many.
+fn children(column: &ArrayRef) -> Vec<ArrayRef> {
+    column.to_data().child_data().iter().cloned().map(make_array).collect()
+}
+
+/// Lets go of what the rows use little of, such as the pages that a filter read or the items of lists
+/// outside a slice, and merges string buffers that are many.
 pub(crate) fn compact(batch: &RecordBatch) -> Result<RecordBatch> {
     fn views<T: ByteViewType>(column: &ArrayRef) -> ArrayRef {
         let views: &GenericByteViewArray<T> = column.as_byte_view();
@@ -131,12 +161,30 @@ pub(crate) fn compact(batch: &RecordBatch) -> Result<RecordBatch> {
             column.clone()
         }
     }
-    let column = |column: &ArrayRef| match column.data_type() {
-        DataType::Utf8View => views::<arrow::datatypes::StringViewType>(column),
-        DataType::BinaryView => views::<arrow::datatypes::BinaryViewType>(column),
-        _ => column.clone(),
-    };
-    assemble(batch.schema_ref(), batch.columns().iter().map(column).collect(), batch.num_rows())
+    fn compact_column(column: &ArrayRef) -> Result<ArrayRef> {
+        Ok(match column.data_type() {
+            DataType::Utf8View => views::<arrow::datatypes::StringViewType>(column),
+            DataType::BinaryView => views::<arrow::datatypes::BinaryViewType>(column),
+            nested if nested.is_nested() => {
+                let copy =
+                    take(column, &UInt32Array::from_iter_values(0..column.len() as u32), None)?;
+                let children =
+                    children(&copy).into_iter().map(|child| Ok(compact_column(&child)?.to_data()));
+                make_array(
+                    copy.to_data()
+                        .into_builder()
+                        .child_data(children.collect::<Result<_>>()?)
+                        .build()?,
+                )
+            }
+            _ => column.clone(),
+        })
+    }
+    assemble(
+        batch.schema_ref(),
+        batch.columns().iter().map(compact_column).collect::<Result<_>>()?,
+        batch.num_rows(),
+    )
 }
 
 /// All `batches` as one.

@@ -16,6 +16,8 @@ pub enum ErrorClass {
     User,
     /// An operator needed more than the memory budget had.
     Memory,
+    /// As `Memory`, for a broadcast side that could be shuffled instead.
+    Broadcast,
     /// A disk is full.
     Disk,
     /// The operating system or a device failed. Only this is worth another attempt.
@@ -94,10 +96,7 @@ impl From<DataFusionError> for Error {
                 ours.clone()
             }
             DataFusionError::ResourcesExhausted(_) => Error {
-                hint: Some(
-                    "raise memory_limit, or set reducers higher so that each task holds less"
-                        .to_owned(),
-                ),
+                hint: Some("raise memory_limit, or lower threads".to_owned()),
                 ..Self::new(ErrorClass::Memory, format!("out of memory: {message}"))
             },
             DataFusionError::IoError(cause) => Self::io("spill to disk", cause),

@@ -10,7 +10,7 @@ use crossbeam_channel::Sender;
 use howdah_planner::pipeline::{Pipeline, Sink, StageId};
 use howdah_storage::{RunState, StageRecord, TaskRecord};
 
-use crate::batches::Batches;
+use crate::batches::{Batches, Limiter};
 use crate::client::{Cancel, Progress};
 use crate::driver::{Action, Driver, Event, Origin};
 use crate::error::{Error, ErrorClass, Result};
@@ -95,6 +95,7 @@ impl Job<'_> {
         let (reports, reported) = crossbeam_channel::unbounded();
         let mut clocks = vec![StageClock::default(); self.pipeline.stages.len()];
         let mut block_readers = HashSet::new();
+        let mut limiter = Limiter::new(self.pipeline.skip, self.pipeline.fetch);
         let mut last_tick = Instant::now();
         let mut events = VecDeque::from([Event::Started]);
         let outcome = loop {
@@ -122,8 +123,11 @@ impl Job<'_> {
                     }
                 }
                 // Last, so that tasks run while the client is busy.
-                events
-                    .extend(deliveries.into_iter().map(|attempt| self.deliver(attempt, listener)));
+                events.extend(
+                    deliveries
+                        .into_iter()
+                        .map(|attempt| self.deliver(attempt, &mut limiter, listener)),
+                );
             }
             if let Some(outcome) = driver.outcome() {
                 break outcome.clone();
@@ -153,11 +157,16 @@ impl Job<'_> {
         outcome
     }
 
-    fn deliver(&self, attempt: AttemptId, listener: &mut dyn Listener) -> Event {
+    fn deliver(
+        &self,
+        attempt: AttemptId,
+        limiter: &mut Limiter,
+        listener: &mut dyn Listener,
+    ) -> Event {
         let mut send = || {
             for batch in self.workers.fetch(self.key, attempt, self.schema.clone())? {
                 self.cancel.check()?;
-                if listener.rows(&batch?).is_break() {
+                if listener.rows(&limiter.cut(&batch?)).is_break() || limiter.has_all() {
                     return Ok(Event::Stopped(Ok(())));
                 }
             }

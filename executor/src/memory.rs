@@ -8,17 +8,19 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
 use bytesize::ByteSize;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{
     MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
 };
 
-use crate::batches::{Batches, compact, merge, used_bytes};
+use crate::batches::{Batches, compact, used_bytes};
 
 /// What sorting or a window needs for each row, beside a copy of it.
 const WORK_BYTES_PER_ROW: usize = 48;
+
+/// Keeps the number of a buffer's rows, and of its strings' bytes, within 32 bits.
+const BUFFER_BYTES_MAX: usize = u32::MAX as usize;
 
 /// Frees about so many bytes of the shuffle, if it can.
 type Reclaim = Box<dyn Fn(usize) + Send + Sync>;
@@ -72,35 +74,38 @@ impl Budget {
     }
 }
 
-pub(crate) enum Buffered {
-    Whole(RecordBatch, MemoryReservation),
-    /// The same rows, from the start.
-    TooLarge(Batches),
+/// Rows that an operator gathers to work on at once, within a task's share of the budget.
+pub(crate) struct Buffer {
+    pub batches: Vec<RecordBatch>,
+    pub held: MemoryReservation,
 }
 
-/// All of `input` as one batch, if a task's share of the budget has room to work on it.
-pub(crate) fn buffer(
-    mut input: Batches,
-    schema: &SchemaRef,
-    budget: &Arc<Budget>,
-    purpose: &str,
-) -> crate::Result<Buffered> {
-    let held = MemoryConsumer::new(purpose)
-        .with_can_spill(true)
-        .register(&(budget.clone() as Arc<dyn MemoryPool>));
-    let (mut batches, mut rows) = (Vec::new(), 0);
-    while let Some(batch) = input.next().transpose()? {
-        rows += batch.num_rows();
-        let fits = rows < u32::MAX as usize
-            && held
-                .try_grow(2 * used_bytes(&batch) + WORK_BYTES_PER_ROW * batch.num_rows())
-                .is_ok();
-        batches.push(compact(&batch)?);
-        if !fits {
-            return Ok(Buffered::TooLarge(Box::new(batches.into_iter().map(Ok).chain(input))));
+impl Buffer {
+    pub fn new(budget: &Arc<Budget>, purpose: &str) -> Buffer {
+        let consumer = MemoryConsumer::new(purpose).with_can_spill(true);
+        Buffer {
+            batches: Vec::new(),
+            held: consumer.register(&(budget.clone() as Arc<dyn MemoryPool>)),
         }
     }
-    Ok(Buffered::Whole(merge(schema, batches)?, held))
+
+    /// Keeps `batch` in any case, and returns whether there was room for it.
+    pub fn push(&mut self, batch: &RecordBatch) -> crate::Result<bool> {
+        let batch = compact(batch)?;
+        let bytes = 2 * used_bytes(&batch) + WORK_BYTES_PER_ROW * batch.num_rows();
+        self.batches.extend(Some(batch).filter(|batch| batch.num_rows() > 0));
+        Ok(self.held.try_grow(bytes).is_ok() && self.held.size() < BUFFER_BYTES_MAX)
+    }
+
+    /// Takes from `input` until there is no more room. Returns whether it has taken all.
+    pub fn fill(&mut self, input: &mut Batches) -> crate::Result<bool> {
+        while let Some(batch) = input.next().transpose()? {
+            if !self.push(&batch)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
 }
 
 impl MemoryPool for Budget {

@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use arrow::array::{ArrayRef, BooleanArray, UInt64Array};
 use datafusion::common::pruning::PruningStatistics;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Column, DFSchema, ScalarValue};
+use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
 use howdah_planner::functions::compile;
@@ -27,7 +29,13 @@ impl Pruner {
             ScanFilter::Predicate(predicate) => Some(predicate.0.clone()),
             ScanFilter::Keys { .. } => None,
         });
-        let all = conjunction(predicates.flat_map(split_conjunction_owned).take(PREDICATES_MAX))?;
+        // DataFusion takes nearly every cast to keep order and value, even one that rounds. Those that
+        // do keep them the planner has moved to the constant.
+        let casts = |part: &Expr| Ok(matches!(part, Expr::Cast(_) | Expr::TryCast(_)));
+        let conjuncts = predicates
+            .flat_map(split_conjunction_owned)
+            .filter(|conjunct| !conjunct.exists(casts).unwrap_or(true));
+        let all = conjunction(conjuncts.take(PREDICATES_MAX))?;
         let columns = all
             .column_refs()
             .into_iter()
@@ -50,7 +58,7 @@ impl Pruner {
             .filter_map(|(name, at)| Some((name.as_str(), bounds(*at)?)))
             .collect();
         let known = Known { rows: rows.into(), bounds };
-        // A bound can fail a cast that no row reaches. The scan then finds out for itself.
+        // Where bounds cannot be judged, the scan finds out for itself.
         self.predicate.prune(&known).unwrap_or_else(|_| vec![true; known.rows.len()])
     }
 }

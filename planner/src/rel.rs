@@ -331,9 +331,15 @@ impl Rel {
 }
 
 impl Plan {
-    /// Makes `rel` fit to be read more than once. Only a correlated relation is computed again.
+    /// Makes `rel` fit to be read more than once. A plain scan, or a correlated relation, is read again.
     pub fn share(&mut self, rel: Rel) -> Rel {
-        if matches!(rel, Rel::Shared { .. }) || !rel.free_vars().is_empty() {
+        // Scanning twice costs less than keeping the rows, and lets each reader filter early.
+        let only_scans = !rel
+            .any(&|rel| !matches!(rel, Rel::Scan { .. } | Rel::Filter { .. } | Rel::Extend { .. }));
+        if matches!(rel, Rel::Shared { .. })
+            || (only_scans && !rel.is_volatile())
+            || !rel.free_vars().is_empty()
+        {
             return rel;
         }
         let vars = rel.outputs().into_iter().collect();

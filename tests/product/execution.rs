@@ -89,6 +89,44 @@ fn sort_spills_and_is_right() {
     assert!(rows.into_iter().eq((0..SPILLED_ROWS).map(|n| n.to_string())));
 }
 
+/// Equal keys go to one task, which then has far more runs than it merges at once.
+#[test]
+fn sort_of_few_keys_spills_runs_and_keeps_ties_in_order() {
+    let rows =
+        spilling("SELECT n FROM numbers a(n) ORDER BY n % 50 = 0, 'a key too long for a view'");
+    let (late, early): (Vec<_>, Vec<_>) = (0..SPILLED_ROWS).partition(|n| n % 50 == 0);
+    assert!(rows.into_iter().eq(early.into_iter().chain(late).map(|n| n.to_string())));
+}
+
+#[test]
+fn top_rows_that_do_not_fit_spill() {
+    let rows = spilling("SELECT n FROM numbers a(n) ORDER BY -n LIMIT 2 OFFSET 90000");
+    assert_eq!(rows, [SPILLED_ROWS - 90_001, SPILLED_ROWS - 90_002].map(|n| n.to_string()));
+}
+
+#[test]
+fn lists_of_strings_spill_no_more_than_their_size() {
+    let sandbox = Sandbox::new().set("memory_limit=4MB").set("threads=2");
+    sandbox.run(
+        "CREATE TABLE t AS SELECT n, 'a rather long string ' || n AS s FROM range(40000) a(n)",
+    );
+    let query = "SELECT count(l), sum(r) FROM
+        (SELECT l, row_number() OVER (PARTITION BY n) AS r FROM (SELECT n, [s] AS l FROM t))";
+    assert_eq!(sandbox.rows(query), ["40000,40000"]);
+    let spilled = sandbox.number("SELECT sum(spill_bytes) FROM system.stages");
+    assert!((1..10_000_000).contains(&spilled), "{spilled} bytes spilled");
+}
+
+#[test]
+fn broadcast_that_does_not_fit_is_shuffled_instead() {
+    let sandbox =
+        Sandbox::new().set("memory_limit=4MB").set("threads=2").set("broadcast_limit=1GB");
+    let query = "SELECT count(*) FROM range(400000) a(n) JOIN range(500000) b(n) USING (n)";
+    assert_eq!(sandbox.rows(query), ["400000"]);
+    let states = "SELECT state FROM system.jobs WHERE sql LIKE 'SELECT count%' ORDER BY job_id";
+    assert_eq!(sandbox.rows(states), ["failed", "succeeded"]);
+}
+
 #[test]
 fn limit_stops_the_scan_early() {
     let sandbox = Sandbox::with_table(20_000, "20KB").set("threads=2").set("task_input_size=0");

@@ -50,7 +50,12 @@ struct Script {
 impl Script {
     fn new(stages: Vec<Stage>, reducers: Option<usize>) -> Script {
         let results = vec![StageId(stages.len() as u32)];
-        let pipeline = Pipeline { stages: stages.into_iter().map(Arc::new).collect(), results };
+        let pipeline = Pipeline {
+            stages: stages.into_iter().map(Arc::new).collect(),
+            results,
+            skip: 0,
+            fetch: None,
+        };
         let sizing = Sizing {
             slots: SLOTS,
             reducers,

@@ -10,6 +10,7 @@ use howdah_planner::pipeline::{Input, Stage};
 use parking_lot::Mutex;
 
 use super::Node;
+use super::sort::Cutoff;
 use crate::batches::Batches;
 use crate::client::Cancel;
 use crate::error::Result;
@@ -35,6 +36,8 @@ pub(super) struct Context {
     pub task: Task,
     pub cancel: Cancel,
     built: Arc<Built>,
+    /// Set by a top-k step for the scan before it.
+    pub cutoff: Mutex<Option<Cutoff>>,
     pub input_rows: AtomicU64,
     pub input_bytes: AtomicU64,
     pub spill_bytes: AtomicU64,
@@ -50,6 +53,7 @@ impl Context {
             task,
             cancel,
             built,
+            cutoff: Mutex::default(),
             input_rows: zero(),
             input_bytes: zero(),
             spill_bytes: zero(),

@@ -18,7 +18,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use datafusion::execution::runtime_env::RuntimeEnv;
 use howdah_planner::pipeline::{Operator, StageId, Step};
 use howdah_storage::Datanode;
 use parking_lot::Mutex;
@@ -34,26 +33,16 @@ use context::{Built, Context};
 /// What one machine offers its tasks.
 pub(crate) struct Node {
     datanode: Arc<Datanode>,
-    scratch_dir: PathBuf,
     pub budget: Arc<Budget>,
     pub shuffle: Arc<Shuffle>,
     built: Mutex<HashMap<(JobKey, StageId), Arc<Built>>>,
-    /// Made when one of DataFusion's operators first runs.
-    library: Mutex<Option<Arc<RuntimeEnv>>>,
 }
 
 impl Node {
     pub fn new(datanode: Arc<Datanode>, scratch_dir: PathBuf) -> Arc<Node> {
         let budget = Arc::new(Budget::default());
-        let shuffle = Shuffle::new(budget.clone(), scratch_dir.clone());
-        Arc::new(Node {
-            datanode,
-            scratch_dir,
-            budget,
-            shuffle,
-            built: Mutex::default(),
-            library: Mutex::default(),
-        })
+        let shuffle = Shuffle::new(budget.clone(), scratch_dir);
+        Arc::new(Node { datanode, budget, shuffle, built: Mutex::default() })
     }
 
     pub fn run(self: &Arc<Self>, task: Task, cancel: Cancel) -> Result<Report> {
@@ -95,7 +84,15 @@ fn apply(
         Operator::Join(join) => join::join(context, at, join, input, schema, output),
         Operator::Aggregate(step) => aggregate::aggregate(context, step, input, schema, output),
         Operator::Sort { keys, fetch } => {
-            rowwise::compute(sort::sort(context, input, schema, keys, *fetch)?, schema, &[], output)
+            let is_rowwise =
+                |step: &Step| matches!(step.operator, Operator::Filter(_) | Operator::Compute(_));
+            let is_after_scan = context.stage().steps[..at].iter().all(is_rowwise);
+            rowwise::compute(
+                sort::sort(context, input, schema, keys, *fetch, is_after_scan)?,
+                schema,
+                &[],
+                output,
+            )
         }
         Operator::Window(calls) => window::window(context, input, schema, calls, output),
     }

@@ -12,7 +12,7 @@ use howdah_planner::functions::compile;
 use howdah_planner::pipeline::Scalar;
 use itertools::Itertools;
 
-use crate::batches::{Batches, assemble, conform, generate, names, pick, positions};
+use crate::batches::{Batches, Limiter, assemble, conform, generate, names, pick, positions};
 use crate::error::Result;
 
 /// An expression, ready to be evaluated on just the columns that it reads.
@@ -105,15 +105,10 @@ pub(super) fn compute(
     })))
 }
 
-pub(super) fn limit(mut input: Batches, mut skip: usize, fetch: Option<usize>) -> Batches {
-    let mut wanted = fetch.unwrap_or(usize::MAX);
+pub(super) fn limit(mut input: Batches, skip: usize, fetch: Option<usize>) -> Batches {
+    let mut limiter = Limiter::new(skip, fetch);
     generate(move || {
-        let next = if wanted == 0 { None } else { input.next().transpose()? };
-        Ok(next.map(|batch| {
-            let skipped = skip.min(batch.num_rows());
-            let taken = wanted.min(batch.num_rows() - skipped);
-            (skip, wanted) = (skip - skipped, wanted - taken);
-            batch.slice(skipped, taken)
-        }))
+        let next = if limiter.has_all() { None } else { input.next().transpose()? };
+        Ok(next.map(|batch| limiter.cut(&batch)))
     })
 }

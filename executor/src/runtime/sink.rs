@@ -85,7 +85,7 @@ impl Keeper {
         for batch in rows {
             let rows = batch?;
             sampler.iter_mut().try_for_each(|sampler| sampler.add(&rows))?;
-            self.push(Segment { starts: vec![0, rows.num_rows() as u32], rows })?;
+            self.push(Segment::whole(rows))?;
         }
         Ok(Report {
             samples: sampler.map(|sampler| sampler.samples).unwrap_or_default(),

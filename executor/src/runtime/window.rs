@@ -23,9 +23,9 @@ use itertools::Itertools;
 
 use super::rowwise::{self, Evaluator};
 use super::{Context, aggregate, library};
-use crate::batches::{Batches, assemble, conform, pick, slices};
+use crate::batches::{Batches, assemble, conform, merge, pick, slices};
 use crate::error::{Error, ErrorClass, Result};
-use crate::memory::{Buffered, buffer};
+use crate::memory::Buffer;
 
 enum Function<'a> {
     RowNumber,
@@ -49,7 +49,7 @@ enum Function<'a> {
 /// `input` is sorted by the partition and order that all `calls` share.
 pub(super) fn window(
     context: &Arc<Context>,
-    input: Batches,
+    mut input: Batches,
     schema: &SchemaRef,
     calls: &[(FieldRef, Scalar)],
     output: &SchemaRef,
@@ -61,13 +61,19 @@ pub(super) fn window(
     let Some(functions) = windows.collect::<Option<Vec<_>>>() else {
         return library::window(context, input, schema, calls, output);
     };
-    let (rows, held) = match buffer(input, schema, &context.node.budget, "a window")? {
-        Buffered::Whole(rows, _) if rows.num_rows() == 0 => {
-            return Ok(Box::new(std::iter::empty()));
-        }
-        Buffered::Whole(rows, held) => (rows, held),
-        Buffered::TooLarge(input) => return library::window(context, input, schema, calls, output),
-    };
+    let mut buffer = Buffer::new(&context.node.budget, "a window");
+    let is_whole = buffer.fill(&mut input)?;
+    let Buffer { batches, held } = buffer;
+    if !is_whole || batches.is_empty() {
+        return library::window(
+            context,
+            Box::new(batches.into_iter().map(Ok).chain(input)),
+            schema,
+            calls,
+            output,
+        );
+    }
+    let rows = merge(schema, batches)?;
     let params = &functions[0].0.params;
     let peer_keys = params.partition_by.iter().chain(params.order_by.iter().map(|key| &key.expr));
     let frames = Frames {

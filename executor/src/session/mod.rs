@@ -65,7 +65,7 @@ impl Session {
         let mut can_rerun = false;
         match self.attempt(sql, broadcast_limit_bytes, client, cancel, &mut can_rerun) {
             // A side that was thought small enough to broadcast was not. Shuffled, it comes in parts.
-            Err(error) if error.class == ErrorClass::Memory && can_rerun => {
+            Err(error) if error.class == ErrorClass::Broadcast && can_rerun => {
                 self.attempt(sql, 0, client, cancel, &mut false)
             }
             result => result,

@@ -28,7 +28,7 @@ pub(super) struct Run<'a> {
     pub client: &'a mut dyn Client,
     pub cancel: &'a Cancel,
     pub trace: Trace,
-    /// Whether the job broadcast a side that it could have shuffled, and the client has seen no rows.
+    /// Whether a job has run, and the client has seen no rows of it.
     pub can_rerun: bool,
 }
 
@@ -217,9 +217,7 @@ impl Run<'_> {
         let mut relay = Relay { client: self.client, discards, rows: 0 };
         let job = Job { key, pipeline, schema, workers: &*pool, cancel: self.cancel };
         let result = job.run(&mut driver, &mut relay, &mut self.trace);
-        let mut joins = pipeline.stages.iter().flat_map(|stage| stage.joins());
-        self.can_rerun =
-            relay.rows == 0 && joins.any(|join| join.broadcast && !join.keys.is_empty());
+        self.can_rerun = relay.rows == 0;
         result.map(|()| (relay.rows, driver.take_written()))
     }
 }

@@ -39,9 +39,14 @@ impl Shuffle {
         })
     }
 
+    /// An output that only its maker reads, and that is gone when dropped.
+    pub fn scratch(&self) -> Arc<Output> {
+        Arc::new(Output::new(self.budget.clone(), self.spill_dir.clone()))
+    }
+
     /// Starts an attempt's output. Readers come only once the driver has accepted the attempt.
     pub fn create(&self, job: JobKey, attempt: AttemptId) -> Arc<Output> {
-        let output = Arc::new(Output::new(self.budget.clone(), self.spill_dir.clone()));
+        let output = self.scratch();
         self.outputs.lock().insert((job, attempt), output.clone());
         output
     }

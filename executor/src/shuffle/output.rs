@@ -22,6 +22,13 @@ pub(crate) struct Segment {
     pub starts: Vec<u32>,
 }
 
+impl Segment {
+    /// As one bucket.
+    pub fn whole(rows: RecordBatch) -> Segment {
+        Segment { starts: vec![0, rows.num_rows() as u32], rows }
+    }
+}
+
 enum Held {
     Memory(Segment),
     /// Where in the file each bucket starts, and last where the segment ends.
@@ -67,6 +74,13 @@ impl Output {
         Ok(())
     }
 
+    pub fn push_to_disk(&self, segment: &Segment) -> Result<()> {
+        let mut state = self.state.lock();
+        let held = self.write(&mut state, segment)?;
+        state.segments.push(held);
+        Ok(())
+    }
+
     /// Moves all to disk, and returns the memory that this freed.
     pub(super) fn spill(&self) -> Result<usize> {
         let mut state = self.state.lock();
@@ -80,7 +94,7 @@ impl Output {
         Ok(std::mem::take(&mut state.memory_bytes))
     }
 
-    pub(super) fn spilled_bytes(&self) -> u64 {
+    pub fn spilled_bytes(&self) -> u64 {
         self.state.lock().file_bytes
     }
 
@@ -110,7 +124,7 @@ impl Output {
         Ok(Held::Disk(starts))
     }
 
-    pub(super) fn read(
+    pub fn read(
         self: Arc<Self>,
         buckets: Range<u32>,
     ) -> impl Iterator<Item = Result<RecordBatch>> + Send {

@@ -147,6 +147,16 @@ impl Typer<'_> {
         let (name, params) = (call.fun.name().to_owned(), &mut call.params);
         if let ("lag" | "lead", [value, _, default]) = (name.as_str(), &mut params.args[..]) {
             *default = self.cast(default.clone(), &self.type_of(value)?)?;
+            // DataFusion takes only a constant default.
+            if default.any_column_refs() || default.is_volatile() {
+                let skips_nulls = params.null_treatment == Some(NullTreatment::IgnoreNulls);
+                refuse([(skips_nulls, "IGNORE NULLS with a default that is not a constant")])?;
+                let default = params.args.remove(2);
+                let mut probe = call.clone();
+                probe.params.args[0] = lit(true);
+                let is_outside = self.window_call(probe)?.is_null();
+                return Ok(when(is_outside, default).otherwise(self.window_call(call)?)?);
+            }
         }
         widen_literals(params.args.iter_mut().skip(usize::from(name != "ntile")).take(1));
         let least_place = match name.as_str() {

@@ -122,11 +122,7 @@ impl Binder<'_> {
             let Bound { mut rel, scope } = self.query(body)?;
             self.ctes.truncate(at);
             let reused = references(query, &name) > 1;
-            // Scanning twice costs less than keeping the rows, and lets each reader filter early.
-            let only_scans = !rel.any(&|rel| {
-                !matches!(rel, Rel::Scan { .. } | Rel::Filter { .. } | Rel::Extend { .. })
-            });
-            if reused && (!only_scans || rel.is_volatile()) {
+            if reused {
                 rel = self.plan.share(rel);
             }
             self.ctes.push(Cte {

@@ -5,12 +5,12 @@ use std::mem;
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::utils::split_conjunction_owned;
-use datafusion::logical_expr::{BinaryExpr, Expr, Operator, lit};
+use datafusion::logical_expr::{BinaryExpr, Expr, Operator, binary_expr, lit};
 
 use super::{Binder, Bound};
 use crate::error::{PlanError, Result};
-use crate::functions::{LIBRARY, only_row};
-use crate::rel::{JoinKey, JoinKind, Rel};
+use crate::functions::{LIBRARY, has_twins, only_row};
+use crate::rel::{JoinKind, Rel};
 use crate::rules::decorrelate;
 use crate::var::{Var, VarSet, copy_of, rewrite_up, vars_in};
 
@@ -81,6 +81,7 @@ impl Binder<'_> {
                 // Here an unknown answer is as good as false, so no NULLs need be looked for.
                 Some((subquery, test)) => {
                     let test = self.join_subqueries(&mut [&mut rel], test)?;
+                    let (subquery, test) = self.likeliest_row(subquery, test)?;
                     decorrelate(&mut self.plan, rel, JoinKind::Semi, subquery, vec![test])?
                 }
                 None => {
@@ -207,20 +208,20 @@ impl Binder<'_> {
             }
             _ => false,
         };
-        if conjuncts.iter().all(never_unknown) {
-            return self.mark(rel, subquery, conjuncts);
-        }
+        let is_two_valued = conjuncts.iter().all(never_unknown);
         let inner = subquery.outputs();
-        let outer = &vars_in([&test]) - &inner;
+        if is_two_valued {
+            return self.mark_passing(rel, subquery, test);
+        }
         let subquery = self.plan.share(subquery);
-        let unknown = match JoinKey::between(&test, &outer, &inner) {
+        let unknown = match Comparison::with_rows_of(&test, &inner) {
             // Spelt out, these need no comparison of every row with every other.
-            Some(key) if !key.null_equals_null => {
-                let holds_null = subquery.clone().filter([key.right.clone().is_null()]);
+            Some(Comparison { outer, inner, .. }) => {
+                let holds_null = subquery.clone().filter([inner.clone().is_null()]);
                 let holds_null = self.mark(rel, holds_null, Vec::new())?;
-                match rel.never_null(key.left) {
+                match rel.never_null(outer) {
                     true => holds_null,
-                    false => holds_null.or(key.left.clone().is_null().and(self.mark(
+                    false => holds_null.or(outer.clone().is_null().and(self.mark(
                         rel,
                         subquery.clone(),
                         Vec::new(),
@@ -229,6 +230,70 @@ impl Binder<'_> {
             }
             _ => self.mark(rel, subquery.clone(), vec![test.clone().is_null()])?,
         };
-        Ok(self.mark(rel, subquery, conjuncts)?.or(unknown.and(lit(ScalarValue::Boolean(None)))))
+        Ok(self.mark_passing(rel, subquery, test)?.or(unknown.and(lit(ScalarValue::Boolean(None)))))
+    }
+
+    fn mark_passing(&mut self, rel: &mut Rel, subquery: Rel, test: Expr) -> Result<Expr> {
+        let (subquery, test) = self.likeliest_row(subquery, test)?;
+        self.mark(rel, subquery, vec![test])
+    }
+
+    /// A value is below some row of a subquery if it is below the greatest, so one row will do.
+    fn likeliest_row(&mut self, mut subquery: Rel, test: Expr) -> Result<(Rel, Expr)> {
+        let Some(Comparison { outer, op, inner }) =
+            Comparison::with_rows_of(&test, &subquery.outputs())
+        else {
+            return Ok((subquery, test));
+        };
+        let data_type = self.plan.vars.type_of(inner)?;
+        let extreme = match op {
+            _ if has_twins(&data_type)
+                || data_type.is_nested()
+                || !subquery.free_vars().is_empty() =>
+            {
+                None
+            }
+            Operator::Lt | Operator::LtEq => Some("max"),
+            Operator::Gt | Operator::GtEq => Some("min"),
+            _ => None,
+        };
+        let Some(extreme) = extreme else { return Ok((subquery, test)) };
+        let value = self.plan.materialize(&mut subquery, vec![inner.clone()])?[0];
+        let vars = &mut self.plan.vars;
+        let (var, call) = (vars.add_like(value), LIBRARY.call(extreme, vec![vars.expr(value)]));
+        Ok((
+            subquery.aggregate(Vec::new(), vec![(var, call)]),
+            binary_expr(outer.clone(), op, vars.expr(var)),
+        ))
+    }
+}
+
+/// `outer op inner`, which is unknown exactly if either is NULL.
+struct Comparison<'a> {
+    outer: &'a Expr,
+    op: Operator,
+    inner: &'a Expr,
+}
+
+impl<'a> Comparison<'a> {
+    /// Reads `test` so, if just one side reads the `subquery`'s variables, and that reads no others.
+    fn with_rows_of(test: &'a Expr, subquery: &VarSet) -> Option<Self> {
+        use Operator::*;
+        let Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: op @ (Eq | NotEq | Lt | LtEq | Gt | GtEq),
+            right,
+        }) = test
+        else {
+            return None;
+        };
+        let fits = |(outer, _, inner): &(&Expr, Operator, &Expr)| {
+            vars_in([*outer]).is_disjoint(subquery)
+                && vars_in([*inner]).is_subset(subquery)
+                && !test.is_volatile()
+        };
+        let (outer, op, inner) =
+            [(&**left, *op, &**right), (&**right, op.swap()?, &**left)].into_iter().find(fits)?;
+        Some(Comparison { outer, op, inner })
     }
 }

@@ -37,12 +37,23 @@ pub(crate) fn lower(
     let Plan { vars, shared } = plan;
     let mut lowering =
         Lowering { vars, shared, lowered: HashMap::new(), estimator, options, stages: Vec::new() };
-    let flow = lowering.lower(root, &columns.iter().copied().collect(), Vec::new())?;
+    let wanted = columns.iter().copied().collect();
+    // A client's rows are counted as they are delivered, so that they need not wait for each other.
+    let (flow, skip, fetch) = match root {
+        Rel::Limit { input, skip, fetch } if sink == Sink::Keep => {
+            (lowering.first_rows(*input, skip, fetch, &wanted)?, skip, fetch)
+        }
+        other => (lowering.lower(other, &wanted, Vec::new())?, 0, None),
+    };
     let renamed = columns.iter().map(|var| lowering.vars.add_like(*var)).collect_vec();
     let flow = lowering.rename(flow, columns, &renamed);
     let results = lowering.close(flow, sink).stages;
-    let pipeline =
-        Pipeline { stages: lowering.stages.into_iter().map(Arc::new).collect(), results };
+    let pipeline = Pipeline {
+        stages: lowering.stages.into_iter().map(Arc::new).collect(),
+        results,
+        skip,
+        fetch,
+    };
     if cfg!(debug_assertions) {
         pipeline.check();
     }
@@ -109,7 +120,11 @@ impl Lowering<'_> {
                 self.window(flow, &partition, &order, calls, output.clone())
             }
             Rel::Sort { input, keys } => self.sort(*input, &keys, &needed)?,
-            Rel::Limit { input, skip, fetch } => self.limit(*input, skip, fetch, wanted)?,
+            Rel::Limit { input, skip, fetch } => {
+                let flow = self.first_rows(*input, skip, fetch, wanted)?;
+                let flow = self.gather(flow);
+                self.step(flow, Operator::Limit { skip, fetch }, output.clone())
+            }
             Rel::Union { inputs, vars } => self.union(inputs, &vars, &filters)?,
         };
         Ok(self.narrow(flow, output))

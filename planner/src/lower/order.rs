@@ -57,7 +57,8 @@ impl Lowering<'_> {
         Ok(self.sort_each_task(flow, keys, None))
     }
 
-    pub(super) fn limit(
+    /// A flow that starts with the rows of `input` up to the end of a limit.
+    pub(super) fn first_rows(
         &mut self,
         input: Rel,
         skip: usize,
@@ -65,7 +66,7 @@ impl Lowering<'_> {
         wanted: &VarSet,
     ) -> Result<Flow> {
         let end = fetch.map(|fetch| fetch.saturating_add(skip));
-        let flow = match input {
+        Ok(match input {
             Rel::Sort { input, keys }
                 if end.is_some_and(|end| (1..=TOP_ROWS_MAX).contains(&end)) =>
             {
@@ -79,14 +80,13 @@ impl Lowering<'_> {
             }
             other => {
                 let mut flow = self.lower(other, wanted, Vec::new())?;
-                if flow.spread != Spread::Single && end.is_some() {
+                if end.is_some() {
                     let vars = flow.vars.clone();
                     flow = self.step(flow, Operator::Limit { skip: 0, fetch: end }, vars);
                 }
-                self.gather(flow)
+                flow
             }
-        };
-        Ok(self.step(flow, Operator::Limit { skip, fetch }, wanted.iter().copied().collect()))
+        })
     }
 
     pub(super) fn window(

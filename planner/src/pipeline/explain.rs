@@ -55,7 +55,10 @@ impl Pipeline {
         };
         let joiners = readers(&|other| other.joins().any(|join| reads(&join.build)));
         if self.results.contains(&stage.id) {
-            "return rows".to_owned()
+            match limit(self.skip, self.fetch).as_str() {
+                "" => "return rows".to_owned(),
+                limit => format!("return rows, {limit}"),
+            }
         } else if joiners.is_empty() {
             format!("keep for stage {}", readers(&|other| other.inputs().into_iter().any(reads)))
         } else {
@@ -101,11 +104,13 @@ fn operator(operator: &Operator) -> Option<String> {
         Operator::Sort { keys, fetch: None } => format!("sort by {}", sort_keys(keys)),
         Operator::Sort { keys, fetch: Some(rows) } => format!("top {rows} by {}", sort_keys(keys)),
         Operator::Window(calls) => format!("window {}", definitions(calls.iter())),
-        Operator::Limit { skip, fetch } => {
-            let fetch = fetch.map(|rows| format!("limit {rows}"));
-            fetch.into_iter().chain((*skip > 0).then(|| format!("offset {skip}"))).join(" ")
-        }
+        Operator::Limit { skip, fetch } => limit(*skip, *fetch),
     })
+}
+
+fn limit(skip: usize, fetch: Option<usize>) -> String {
+    let fetch = fetch.map(|rows| format!("limit {rows}"));
+    fetch.into_iter().chain((skip > 0).then(|| format!("offset {skip}"))).join(" ")
 }
 
 fn join(join: &Join) -> String {

@@ -43,6 +43,9 @@ pub struct Pipeline {
     pub stages: Vec<Arc<Stage>>,
     /// The stages whose output is the statement's: one after the other, each in task order.
     pub results: Vec<StageId>,
+    /// The client gets at most `fetch` of those rows, after the first `skip`.
+    pub skip: usize,
+    pub fetch: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

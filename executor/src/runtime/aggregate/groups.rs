@@ -103,6 +103,18 @@ mod tests {
             .unwrap()
     }
 
+    #[test]
+    fn null_that_hides_a_long_string_is_not_that_string() {
+        let strings = StringViewArray::from(vec!["longer than twelve bytes"]);
+        let nulls = arrow::compute::nullif(&strings, &vec![true].into()).unwrap();
+        let mut groups = Groups::new(batch(&[]).project(&[1]).unwrap().schema()).unwrap();
+        groups.intern(&[nulls], &mut Vec::new()).unwrap();
+        groups.intern(&[Arc::new(strings.clone())], &mut Vec::new()).unwrap();
+        let expected: ArrayRef =
+            Arc::new(StringViewArray::from(vec![None, Some(strings.value(0))]));
+        assert_eq!(groups.take().unwrap(), [expected]);
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 

@@ -141,6 +141,9 @@ impl Aggregator {
         }
         self.ready = Box::new(slices(assemble(&self.output, columns, rows)?));
         self.rows_seen = 0;
+        if self.stands_aside {
+            self.held.free();
+        }
         Ok(())
     }
 

@@ -121,7 +121,9 @@ impl<const WORDS: usize> Table<WORDS> {
         let (mut rows, mut count) = (vec![0; strings.len()], 0);
         for (view, row) in strings.views().iter().zip(0..) {
             rows[count] = row;
-            count += usize::from(*view as u32 > INLINE_BYTES_MAX);
+            // A NULL may have any view, even that of a string in another row.
+            count +=
+                usize::from((*view as u32 > INLINE_BYTES_MAX) & strings.is_valid(row as usize));
         }
         let long = match &mut self.long_strings[at] {
             Some(long) => long,

@@ -14,7 +14,7 @@ use itertools::Itertools;
 use super::context::{Context, Part};
 use super::rowwise::{Evaluator, select};
 use crate::batches::{BATCH_ROWS, Batches, assemble, generate, pick, positions};
-use crate::error::Result;
+use crate::error::{Error, ErrorClass, Result};
 use table::{NONE, Table};
 
 pub(super) fn join(
@@ -34,7 +34,16 @@ pub(super) fn join(
         )
     };
     let table = match join.broadcast {
-        true => context.once(Part::Broadcast(step), || build(context.read_all(&join.build)?))?,
+        true => {
+            let built =
+                context.once(Part::Broadcast(step), || build(context.read_all(&join.build)?));
+            built.map_err(|error| match error.class {
+                ErrorClass::Memory if !join.keys.is_empty() => {
+                    Error { class: ErrorClass::Broadcast, ..error }
+                }
+                _ => error,
+            })?
+        }
         false => Arc::new(build(context.read_share(&join.build)?)?),
     };
     let needs_probe = table.rows.num_rows() > 0

@@ -8,7 +8,7 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use howdah_planner::pipeline::JoinKey;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::batches::{Batches, merge, pick, positions, used_bytes};
+use crate::batches::{Batches, compact, merge, pick, positions, used_bytes};
 use crate::error::{Error, ErrorClass, Result};
 use crate::runtime::keys::{home_slot, is_word, mix, word_range, words};
 use crate::shuffle::canonical;
@@ -117,7 +117,7 @@ impl Table {
     ) -> Result<Table> {
         let mut batches = Vec::new();
         for batch in input {
-            let batch = batch?;
+            let batch = compact(&batch?)?;
             held.try_grow(used_bytes(&batch))?;
             batches.push(batch);
         }

@@ -176,6 +176,7 @@ impl Scanner {
             _ => return Ok(None),
         };
         self.context.input_rows.fetch_add(window.rows() as u64, Relaxed);
-        self.sieve.apply(window).map(Some)
+        let cutoff = self.context.cutoff.lock().clone();
+        self.sieve.apply(window, cutoff.as_ref()).map(Some)
     }
 }

@@ -11,6 +11,7 @@ use super::filters::{Filter, Filters};
 use crate::batches::assemble;
 use crate::error::Result;
 use crate::runtime::rowwise::select;
+use crate::runtime::sort::Cutoff;
 
 /// Every so many windows, each filter that may move is tried by itself, and they are put in order.
 const WINDOWS_PER_TRIAL: usize = 64;
@@ -57,12 +58,11 @@ impl Survivors<'_> {
         wanted.iter().map(column).collect()
     }
 
-    fn narrow(
-        &mut self,
-        mask: &BooleanBuffer,
-        rows: usize,
-        is_needed: impl Fn(usize) -> bool,
-    ) -> Result<()> {
+    fn narrow(&mut self, mask: &BooleanBuffer, is_needed: impl Fn(usize) -> bool) -> Result<()> {
+        let rows = mask.count_set_bits();
+        if rows == self.rows {
+            return Ok(());
+        }
         let mut narrowed = set_positions(mask, rows);
         if let Some(picks) = &self.picks {
             narrowed.iter_mut().for_each(|row| *row = picks[*row as usize]);
@@ -108,7 +108,11 @@ impl Sieve {
     }
 
     /// The output columns of the rows that pass.
-    pub fn apply(&mut self, window: &mut dyn Window) -> Result<RecordBatch> {
+    pub fn apply(
+        &mut self,
+        window: &mut dyn Window,
+        cutoff: Option<&Cutoff>,
+    ) -> Result<RecordBatch> {
         let filters = self.filters.clone();
         let columns = vec![None; filters.schema.fields().len()];
         let mut survivors = Survivors { rows: window.rows(), window, picks: None, columns };
@@ -117,21 +121,24 @@ impl Sieve {
             self.put_in_order(&mut survivors)?;
         }
         self.windows += 1;
+        if let Some((cutoff, column)) = cutoff
+            .and_then(|cutoff| Some((cutoff, filters.schema.index_of(&cutoff.key.column).ok()?)))
+        {
+            let mask = cutoff.admits(&survivors.load(&[column])?[0])?;
+            survivors.narrow(&mask, |_| true)?;
+        }
         for step in 0..self.order.len() {
-            let mask = self.test(self.order[step], &mut survivors)?;
-            match mask.count_set_bits() {
-                0 => return Ok(RecordBatch::new_empty(filters.output.clone())),
-                passing if passing == survivors.rows => {}
-                passing => {
-                    let later = self.order[step + 1..]
-                        .iter()
-                        .flat_map(|filter| filters.list[*filter].reads());
-                    let needed = later.chain(&filters.output_columns);
-                    survivors.narrow(&mask, passing, |column| {
-                        needed.clone().any(|needed| *needed == column)
-                    })?;
-                }
+            if survivors.rows == 0 {
+                break;
             }
+            let mask = self.test(self.order[step], &mut survivors)?;
+            let later =
+                self.order[step + 1..].iter().flat_map(|filter| filters.list[*filter].reads());
+            let needed = later.chain(&filters.output_columns);
+            survivors.narrow(&mask, |column| needed.clone().any(|needed| *needed == column))?;
+        }
+        if survivors.rows == 0 {
+            return Ok(RecordBatch::new_empty(filters.output.clone()));
         }
         assemble(&filters.output, survivors.load(&filters.output_columns)?, survivors.rows)
     }
