@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use arrow::datatypes::SchemaRef;
 use crossbeam_channel::Sender;
@@ -44,7 +44,7 @@ impl Pool {
                     let (job, attempt, started) = (task.job, task.attempt, Instant::now());
                     let result = run(&node, task, cancel);
                     flags.lock().remove(&(job, attempt));
-                    let duration: Duration = started.elapsed();
+                    let duration = started.elapsed();
                     // The job waits for every report, so it is gone only if its own thread panicked.
                     let _ = reports.send(Finished { attempt, node: NODE_NAME, duration, result });
                 }

@@ -28,16 +28,19 @@ pub(super) enum Part {
 
 type Cell = Mutex<Option<Arc<dyn Any + Send + Sync>>>;
 
+/// What the tasks of one stage share on a node.
 #[derive(Default)]
-pub(super) struct Built(Mutex<HashMap<Part, Arc<Cell>>>);
+pub(super) struct Built {
+    parts: Mutex<HashMap<Part, Arc<Cell>>>,
+    /// The tightest that a top-k step has found, for the scan before it.
+    pub cutoff: Mutex<Option<Cutoff>>,
+}
 
 pub(super) struct Context {
     pub node: Arc<Node>,
     pub task: Task,
     pub cancel: Cancel,
-    built: Arc<Built>,
-    /// Set by a top-k step for the scan before it.
-    pub cutoff: Mutex<Option<Cutoff>>,
+    pub built: Arc<Built>,
     pub input_rows: AtomicU64,
     pub input_bytes: AtomicU64,
     pub spill_bytes: AtomicU64,
@@ -53,7 +56,6 @@ impl Context {
             task,
             cancel,
             built,
-            cutoff: Mutex::default(),
             input_rows: zero(),
             input_bytes: zero(),
             spill_bytes: zero(),
@@ -71,7 +73,7 @@ impl Context {
         part: Part,
         build: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
-        let cell = self.built.0.lock().entry(part).or_default().clone();
+        let cell = self.built.parts.lock().entry(part).or_default().clone();
         let mut held = cell.lock();
         let value = match held.take() {
             Some(value) => value,

@@ -213,15 +213,19 @@ impl Graph<'_> {
         true
     }
 
-    /// One key for each class that reaches into both sets.
+    /// One key for each class that reaches into both sets. Keys come from the same node where they
+    /// can, so that the estimate sees the columns of a composite key together.
     fn class_keys(&self, a: Nodes, b: Nodes) -> impl Iterator<Item = (Var, Var)> {
         let spanning =
             self.classes.iter().filter(move |class| class.nodes & a != 0 && class.nodes & b != 0);
-        spanning.filter_map(move |class| {
-            let narrowest = |nodes: Nodes| {
-                class.members.iter().find(|(_, node)| node & nodes != 0).map(|(var, _)| *var)
+        spanning.clone().filter_map(move |class| {
+            let keys_lacked =
+                |node: Nodes| spanning.clone().filter(|class| class.nodes & node == 0).count();
+            let pick = |nodes: Nodes| {
+                let members = class.members.iter().filter(|(_, node)| node & nodes != 0);
+                members.min_by_key(|(_, node)| keys_lacked(*node)).map(|(var, _)| *var)
             };
-            narrowest(a).zip(narrowest(b))
+            pick(a).zip(pick(b))
         })
     }
 

@@ -70,15 +70,19 @@ impl Layout for Lines {
                 .try_for_each(|row| object(row, text).map(|()| text.push('\n')));
         }
         let columns = columns
-            .map(|column| Ok((cell::text(column)?, column.logical_nulls())))
+            .map(|column| {
+                Ok((cell::text(column)?, column.logical_nulls(), column.data_type().is_primitive()))
+            })
             .collect::<io::Result<Vec<_>>>()?;
         for row in 0..batch.num_rows() {
-            for (at, (value, valid)) in columns.iter().enumerate() {
+            for (at, (value, valid, is_plain)) in columns.iter().enumerate() {
                 text.extend((at > 0).then_some(self.separator()));
                 if valid.as_ref().is_none_or(|valid| valid.is_valid(row)) {
                     let start = text.len();
                     value(row, text)?;
-                    self.escape(text, start);
+                    if !is_plain {
+                        self.escape(text, start);
+                    }
                 } else if self.format == Format::Tsv {
                     *text += "\\N";
                 }

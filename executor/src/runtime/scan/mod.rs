@@ -176,7 +176,7 @@ impl Scanner {
             _ => return Ok(None),
         };
         self.context.input_rows.fetch_add(window.rows() as u64, Relaxed);
-        let cutoff = self.context.cutoff.lock().clone();
+        let cutoff = self.context.built.cutoff.lock().clone();
         self.sieve.apply(window, cutoff.as_ref()).map(Some)
     }
 }

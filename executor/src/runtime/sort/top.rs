@@ -8,7 +8,7 @@ use arrow::datatypes::SchemaRef;
 use howdah_planner::pipeline::SortColumn;
 
 use super::order_of;
-use crate::batches::{BATCH_ROWS, Batches, assemble, compact, merge, slices};
+use crate::batches::{Batches, assemble, compact, merge, slices};
 use crate::error::Result;
 use crate::memory::Buffer;
 use crate::runtime::Context;
@@ -61,12 +61,21 @@ pub(super) fn candidates(
         if !buffer.push(&batch)? {
             break;
         }
-        if count >= 2 * fetch + BATCH_ROWS / 8 {
+        if count >= 2 * fetch {
             let best = best_of(merge(schema, buffer.batches)?, keys, fetch)?;
             let last = best.column(column).slice(fetch - 1, 1);
             let is_comparable = last.logical_null_count() == 0 && !last.data_type().is_nested();
-            cutoff = is_comparable.then(|| Cutoff { key: first.clone(), worst: Scalar::new(last) });
-            *context.cutoff.lock() = cutoff.clone().filter(|_| is_after_scan);
+            cutoff = is_comparable
+                .then(|| Cutoff { key: first.clone(), worst: Scalar::new(last.clone()) });
+            if let Some(own) = cutoff.as_ref().filter(|_| is_after_scan) {
+                let mut shared = context.built.cutoff.lock();
+                if shared
+                    .as_ref()
+                    .map_or(Ok(true), |shared| shared.admits(&last).map(|within| within.value(0)))?
+                {
+                    *shared = Some(own.clone());
+                }
+            }
             buffer.held.free();
             (buffer, count) = (new_buffer(), fetch);
             buffer.push(&best)?;

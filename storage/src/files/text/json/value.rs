@@ -102,6 +102,11 @@ impl Keys {
         if self.names.get(likely).is_some_and(|name| name == key) {
             return Some(likely);
         }
+        // A query that wants a few keys meets all the others on every line.
+        const KEYS_COMPARED_MAX: usize = 8;
+        if self.names.len() <= KEYS_COMPARED_MAX {
+            return self.names.iter().position(|name| name == key);
+        }
         self.numbers.get(key).copied()
     }
 
