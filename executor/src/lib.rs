@@ -5,6 +5,7 @@
 //! which keeps their output in the `shuffle`, all within one `memory` budget.
 
 mod batches;
+mod bitwise;
 mod client;
 mod driver;
 mod engine;

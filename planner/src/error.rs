@@ -14,6 +14,19 @@ pub struct Position {
     pub column: u64,
 }
 
+impl Position {
+    /// Which byte of `text` stands here.
+    pub fn offset_in(self, text: &str) -> usize {
+        let line: usize =
+            text.split_inclusive('\n').take(self.line as usize - 1).map(str::len).sum();
+        line + text[line..]
+            .chars()
+            .take(self.column as usize - 1)
+            .map(char::len_utf8)
+            .sum::<usize>()
+    }
+}
+
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct PlanError {

@@ -138,15 +138,7 @@ pub(crate) fn words(tokens: &[TokenWithSpan]) -> impl DoubleEndedIterator<Item =
 }
 
 pub(crate) fn text_between(sql: &str, start: Location, end: Location) -> &str {
-    let offset = |place: Location| {
-        let line: usize =
-            sql.split_inclusive('\n').take(place.line as usize - 1).map(str::len).sum();
-        line + sql[line..]
-            .chars()
-            .take(place.column as usize - 1)
-            .map(char::len_utf8)
-            .sum::<usize>()
-    };
+    let offset = |Location { line, column }| Position { line, column }.offset_in(sql);
     &sql[offset(start)..offset(end)]
 }
 

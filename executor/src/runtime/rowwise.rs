@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
+use arrow::array::{ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::FilterBuilder;
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
@@ -13,6 +13,7 @@ use howdah_planner::pipeline::Scalar;
 use itertools::Itertools;
 
 use crate::batches::{Batches, Limiter, assemble, conform, generate, names, pick, positions};
+use crate::bitwise::truths;
 use crate::error::Result;
 
 /// An expression, ready to be evaluated on just the columns that it reads.
@@ -45,11 +46,6 @@ impl Evaluator {
         conform(&mut result, &DataType::Boolean)?;
         Ok(truths(result.as_boolean()))
     }
-}
-
-/// Takes NULL as false.
-pub(super) fn truths(values: &BooleanArray) -> BooleanBuffer {
-    values.nulls().map_or_else(|| values.values().clone(), |valid| values.values() & valid.inner())
 }
 
 /// The rows of `columns` that `mask` has.

@@ -11,6 +11,7 @@ use howdah_planner::pipeline::SortColumn;
 
 use super::Segment;
 use crate::batches::{pick, positions};
+use crate::bitwise::padded;
 use crate::error::Result;
 
 /// Not the seed of any operator's own table, in which one bucket's rows would otherwise cluster.
@@ -106,12 +107,7 @@ impl Partitioner {
                     bounds.last().map_or(&[][..], Vec::as_slice),
                 );
                 let shared = &first[..first.iter().zip(last).take_while(|(a, b)| a == b).count()];
-                let head = |key: &[u8]| {
-                    let rest = &key[shared.len()..];
-                    u64::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(|| {
-                        std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0))
-                    }))
-                };
+                let head = |key: &[u8]| u64::from_be_bytes(padded(&key[shared.len()..]));
                 let heads: Vec<u64> = bounds.iter().map(|bound| head(bound)).collect();
                 let bucket = |key: &[u8]| {
                     let head = key.starts_with(shared).then(|| head(key));

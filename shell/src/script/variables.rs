@@ -90,11 +90,7 @@ fn reference(text: &str) -> Option<&str> {
 impl Expanded {
     /// Which byte of the statement as written is at this position of the expanded one.
     pub fn written_offset(&self, position: Position) -> usize {
-        let line: usize =
-            self.text.split_inclusive('\n').take(position.line as usize - 1).map(str::len).sum();
-        let column: usize =
-            self.text[line..].chars().take(position.column as usize - 1).map(char::len_utf8).sum();
-        let offset = line + column;
+        let offset = position.offset_in(&self.text);
         match self.values.iter().rfind(|(value, _)| value.start <= offset) {
             None => offset,
             Some((value, reference)) if value.contains(&offset) => reference.start,

@@ -8,7 +8,7 @@ use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::{Case, ColumnarValue, Expr, ExprSchemable, lit};
 
 use super::Kernel;
-use crate::runtime::rowwise::truths;
+use crate::bitwise::truths;
 
 pub(super) fn kernel(expr: &Expr, schema: &DFSchema) -> Option<Kernel> {
     let Expr::Case(Case { expr: None, when_then_expr, else_expr }) = expr else { return None };

@@ -5,7 +5,7 @@ use arrow::buffer::BooleanBuffer;
 use datafusion::execution::memory_pool::MemoryReservation;
 use howdah_planner::pipeline::Input;
 
-use super::sieve::pack;
+use crate::bitwise::pack;
 use crate::error::Result;
 use crate::runtime::context::Context;
 use crate::runtime::keys::{is_word, mix, word_range, words};

@@ -9,6 +9,7 @@ use arrow::buffer::BooleanBuffer;
 use super::decode::Coded;
 use super::filters::{Filter, Filters};
 use crate::batches::assemble;
+use crate::bitwise::pack;
 use crate::error::Result;
 use crate::runtime::rowwise::select;
 use crate::runtime::sort::Cutoff;
@@ -188,18 +189,4 @@ impl Sieve {
         }
         filter.test(survivors.load(filter.reads())?, survivors.rows)
     }
-}
-
-/// One bit for each of `values`.
-#[inline]
-pub(super) fn pack<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> BooleanBuffer {
-    let byte = |values: &[T]| {
-        values
-            .iter()
-            .enumerate()
-            .fold(0_u8, |byte, (bit, value)| byte | u8::from(test(*value)) << bit)
-    };
-    let (whole, rest) = values.as_chunks::<8>();
-    let bytes: Vec<u8> = whole.iter().map(|eight| byte(eight)).chain([byte(rest)]).collect();
-    BooleanBuffer::new(bytes.into(), 0, values.len())
 }

@@ -9,10 +9,11 @@ use howdah_planner::pipeline::SortColumn;
 
 use super::order_of;
 use crate::batches::{Batches, assemble, compact, merge, slices};
+use crate::bitwise::truths;
 use crate::error::Result;
 use crate::memory::Buffer;
 use crate::runtime::Context;
-use crate::runtime::rowwise::{select, truths};
+use crate::runtime::rowwise::select;
 use crate::shuffle::SortKeys;
 
 /// The first sort key of the worst row that is still among the top. A row beyond it is of no use.

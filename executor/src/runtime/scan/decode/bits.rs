@@ -2,6 +2,8 @@
 
 use parquet::errors::{ParquetError, Result};
 
+use crate::bitwise::padded;
+
 /// What is left of a page.
 struct Cursor<'a>(&'a [u8]);
 
@@ -29,15 +31,6 @@ impl<'a> Cursor<'a> {
     fn zigzag(&mut self) -> Result<i64> {
         self.varint().map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
     }
-}
-
-/// The first `N` bytes of `bytes`, filled up with zeros.
-#[inline]
-fn padded<const N: usize>(bytes: &[u8]) -> [u8; N] {
-    bytes
-        .first_chunk()
-        .copied()
-        .unwrap_or_else(|| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)))
 }
 
 /// The value at `index` among those of up to 32 bits each in `packed`.
